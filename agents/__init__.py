@@ -1,0 +1,1 @@
+"""Networks, action heads, rule-based agents, the pair and its learners."""

@@ -1,0 +1,1 @@
+"""Settings, the command line, run folders and the training loop."""

@@ -1,0 +1,1 @@
+"""Batched tasks, the catalogue of measurements, the sensing core and its views."""

@@ -1,0 +1,95 @@
+"""What a task's author declares about it, beside its dynamics."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+from numpy.typing import ArrayLike
+
+from lookout.envs.catalogue import Catalogue, Feature, Measurement
+from lookout.envs.errors import unknown
+from lookout.envs.knowledge import Knowledge
+from lookout.envs.safety import SafetyRule
+from lookout.reward_shaping.payoff import Shaping
+
+Reduction = Literal["sum", "mean", "max", "any", "final"]
+ObserverRule = Callable[[Knowledge], Mapping[str, ArrayLike]]
+"""Maps names of measurements (or features) to whether to order them, [B] or one flag for all."""
+PlayerRule = Callable[[Knowledge], ArrayLike]
+"""Gives one action per environment, [B, ...]."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A result that evaluation reports beside the reward.
+
+    Attributes:
+        name: What reports call it.
+        reduce: How the values after each step make one value for the episode.
+        key: The `info` key to read; by default the name.
+    """
+
+    name: str
+    reduce: Reduction = "sum"
+    key: str = ""
+
+    def __post_init__(self) -> None:
+        if self.reduce not in get_args(Reduction):
+            raise unknown(f"reduction for {self.name!r}:", self.reduce, get_args(Reduction))
+        object.__setattr__(self, "key", self.key or self.name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Domain:
+    """The `domain` attribute of a `Simulator` or, optionally, of a Gymnasium environment.
+
+    Attributes:
+        description: One line for `lookout tasks`.
+        features: The true state, in order, as `Feature`s or names. A Gymnasium environment may
+            leave them out, and gets names from its observation space.
+        measurements: What can be bought; by default each feature that is not free.
+        price: The price of a feature that names none.
+        fee: Paid once in each step in which anything is ordered.
+        price_scale: The reward that one unit of price is worth.
+        max_episode_steps: Episodes are truncated after this many steps.
+        finite_horizon: The limit is part of the problem: agents see the time left, and nothing
+            counts after it.
+        outcomes: Results to report beside the reward.
+        attributes: `info` keys that describe an episode from its start, to group results by.
+        observers: Named rules for `--observer`.
+        players: Named rules for `--player`.
+        safety: Rules that hold whoever acts.
+        shaping: A reward to learn from, by role ("observer", "player"). Never reported.
+        preset: Training settings that differ from the defaults.
+    """
+
+    description: str = ""
+    features: Sequence[Feature | str] = ()
+    measurements: Sequence[Measurement] = ()
+    price: float = 0.01
+    fee: float = 0.0
+    price_scale: float = 1.0
+    max_episode_steps: int | None = None
+    finite_horizon: bool = False
+    outcomes: Sequence[Outcome] = ()
+    attributes: Sequence[str] = ()
+    observers: Mapping[str, ObserverRule] = field(default_factory=dict)
+    players: Mapping[str, PlayerRule] = field(default_factory=dict)
+    safety: Sequence[SafetyRule] = ()
+    shaping: Mapping[str, Shaping] = field(default_factory=dict)
+    preset: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for role in self.shaping:
+            if role not in ("observer", "player"):
+                raise unknown("role in shaping:", role, ("observer", "player"))
+
+    def catalogue(self) -> Catalogue:
+        """The features and measurements at the declared prices."""
+        features = tuple(Feature(f) if isinstance(f, str) else f for f in self.features)
+        measurements = tuple(self.measurements) or tuple(
+            Measurement(feature.name, self.price if feature.price is None else feature.price)
+            for feature in features
+            if not feature.free
+        )
+        return Catalogue(features, measurements, self.fee)

@@ -1,0 +1,30 @@
+"""The two ways in which Lookout fails: the user's input was wrong, or the run went wrong."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_CHOICES_LISTED = 12
+
+
+class InputError(ValueError):
+    """A setting, name or file that cannot be used. The command exits with status 2."""
+
+
+class TaskError(RuntimeError):
+    """A task, or learning on it, failed while running. The command exits with status 1."""
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence that names the choice nearest to `name`, or else lists the choices."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    if not by_lower_case:
+        return "There are none to choose from."
+    listed = ", ".join(list(by_lower_case.values())[:_MOST_CHOICES_LISTED])
+    return f"Choose from {listed}{', ...' if len(by_lower_case) > _MOST_CHOICES_LISTED else '.'}"
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`."""
+    return InputError(f"Unknown {kind} {name!r}. {suggestion(str(name), choices)}")

@@ -1,0 +1,68 @@
+"""A base task as the rest of Lookout sees it, whoever wrote it and however."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import gymnasium as gym
+
+from lookout.envs.arrays import Array, Bools, Floats, Ints
+from lookout.envs.domain import Domain
+
+
+class Transition(NamedTuple):
+    """One step of a batch. The arrays are the caller's to keep or change."""
+
+    state: Floats  # [B, F] float64; the final state where an episode ended
+    reward: Floats  # [B] float64
+    terminated: Bools  # [B]
+    truncated: Bools  # [B]
+
+
+class Batch(Protocol):
+    """B independent copies of a task. Nothing resets by itself: the caller resets ended rows."""
+
+    def seed(self, seed: int) -> None:
+        """Restart all random streams, each copy with its own. A reset of all rows follows."""
+
+    def reset(self, rows: Ints) -> Floats:
+        """Start new episodes in `rows`, and give their first states, [len(rows), F]."""
+
+    def step(self, actions: Array) -> Transition:
+        """Advance every row by one action of the task's own space, [B, ...]."""
+
+    def info(self, keys: Sequence[str]) -> dict[str, Array]:
+        """Values of each row's latest reset or step, [B] each: numbers or text, NaN if absent."""
+
+    def info_keys(self) -> list[str]:
+        """The keys that the latest resets and steps offer."""
+
+    def state_dict(self) -> dict[str, Any] | None:
+        """Arrays and plain values that restore the batch exactly; None if there are none."""
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A loaded task.
+
+    Attributes:
+        name: For messages.
+        reference: The TASK text that loads it from any folder; None for a live object.
+        names_code: Loading the reference imports or runs code that it names.
+        domain: Its declarations, with every feature and the step limit filled in.
+        action_space: Discrete, MultiDiscrete, MultiBinary or Box.
+        batched: It is a `Simulator`, so that many copies cost little.
+        make_batch: Builds that many copies, in that many worker processes (0: in this one).
+    """
+
+    name: str
+    reference: str | None
+    names_code: bool
+    domain: Domain
+    action_space: gym.Space[Any]
+    batched: bool
+    make_batch: Callable[[int, int], Batch]

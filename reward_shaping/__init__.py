@@ -1,0 +1,1 @@
+"""What each role is paid while it learns: functions of arrays."""

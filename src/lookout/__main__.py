@@ -1,0 +1,6 @@
+"""`python -m lookout` is the `lookout` command."""
+
+from lookout.app.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())
