@@ -1,1 +1,41 @@
-"""The built-in tasks."""
+"""The built-in tasks, by name. A task's module is imported only when the task is used."""
+
+import gymnasium as gym
+
+BUILT_IN: dict[str, str] = {
+    "cartpole": "lookout.envs.domains.cartpole:CartPole",
+    "cartpole-panel": "lookout.envs.domains.cartpole:CartPolePanel",
+    "frozenlake-slide": "lookout.envs.domains.frozenlake:SlidingFrozenLake",
+    "heparin": "lookout.envs.domains.heparin:Heparin",
+    "hiv": "lookout.envs.domains.hiv:HIV",
+    "hiv-ernst": "lookout.envs.domains.hiv:ErnstHIV",
+    "hiv-varied": "lookout.envs.domains.hiv:VariedHIV",
+    "sepsis": "lookout.envs.domains.sepsis:Sepsis",
+    "suite-control": "lookout.envs.domains.suite.control:Control",
+    "suite-diagnosis": "lookout.envs.domains.suite.diagnosis:Diagnosis",
+    "suite-haystack": "lookout.envs.domains.suite.haystack:Haystack",
+    "suite-memory": "lookout.envs.domains.suite.memory:Memory",
+    "suite-pairs": "lookout.envs.domains.suite.pairs:Pairs",
+    "suite-wear": "lookout.envs.domains.suite.wear:Wear",
+}
+
+# The task behind each id and its step limit, which Gymnasium wants before the task is imported.
+GYMNASIUM_IDS: dict[str, tuple[str, int]] = {
+    "lookout/Heparin-v0": ("heparin", 20),
+    "lookout/HIV-v0": ("hiv", 100),
+    "lookout/HIV-Ernst-v0": ("hiv-ernst", 200),
+    "lookout/HIV-Varied-v0": ("hiv-varied", 100),
+    "lookout/Sepsis-v0": ("sepsis", 20),
+}
+
+
+def register_gymnasium_ids() -> None:
+    """Offer the medical simulators to `gym.make` as ordinary, fully observed environments."""
+    for env_id, (name, limit) in GYMNASIUM_IDS.items():
+        if env_id not in gym.registry:
+            gym.register(
+                env_id,
+                entry_point="lookout.envs.simulator_env:make_registered",
+                max_episode_steps=limit,
+                kwargs={"simulator": BUILT_IN[name]},
+            )
