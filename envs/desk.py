@@ -1,0 +1,202 @@
+"""The order desk: the only way from the true state to what the agents know."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from lookout.envs import desk_kernels
+from lookout.envs.actions import blank_actions
+from lookout.envs.arrays import Array, Bools, Floats, Ints
+from lookout.envs.errors import TaskError
+from lookout.envs.knowledge import Knowledge
+from lookout.envs.terms import ROUNDING, Terms
+
+_ROW_ARRAYS = ("state", "_offered", "_results", "_blocked", "_allowance", "_budget_before")
+
+
+class Desk:
+    """Grants, charges and delivers orders in B episodes.
+
+    A step is `open`, any number of `order`s, and `close`. A *link* is one feature of one
+    measurement; there are L of them.
+    """
+
+    def __init__(self, terms: Terms, size: int) -> None:
+        self.terms = terms
+        self._index_links()
+        self.known = self._blank_knowledge(size)
+        self._blank = self._blank_knowledge(1).arrays()
+        self.state = np.zeros(self.known.held.shape)  # [B, F]
+        self._offered = np.zeros((size, len(self._links)))  # [B, L]
+        slots = self._links[:, 2].max(initial=0) + 1
+        self._results = np.full((size, slots, len(self._links)), np.nan)
+        self._blocked = np.zeros(self.known.prices.shape, bool)
+        self._allowance = np.full(size, np.inf)
+        self._budget_before = self.known.budget_left.copy()
+        self._rehearsal = False
+
+    def restart(self, rows: Ints, rng: np.random.Generator) -> None:
+        """Forget all about `rows`, and draw their prices."""
+        for name, array in self.known.arrays().items():
+            array[rows] = self._blank[name]
+        self._results[rows] = np.nan
+        if self.terms.price_range:
+            low, high = self.terms.price_bounds
+            self.known.prices[rows] = rng.uniform(low, high, (len(rows), len(low)))
+
+    def open(self, state: Floats, rng: np.random.Generator) -> None:
+        """Begin a step: show free features and results that are due, and order what must be."""
+        self.state = state
+        self._offered = self._with_noise(state[:, self._links[:, 1]], rng)
+        if self._free_links:
+            rows, slot = np.arange(len(state)), self.known.step % self._results.shape[1]
+            self._results[rows, slot, -self._free_links :] = self._offered[:, -self._free_links :]
+        self._deliver()
+        self._apply_limits()
+
+    def order(self, request: Bools) -> None:
+        """Buy what is asked for and allowed, [B, M], and show the results that take no time."""
+        self.grant(request)
+        self.reveal()
+
+    def grant(self, request: Bools) -> None:
+        """Buy what is asked for and allowed, [B, M], but show nothing until `reveal`."""
+        self._grant(request, self._blocked, self._allowance)
+
+    def reveal(self) -> None:
+        """Take the readings of this step's orders."""
+        if not self._rehearsal and not np.isfinite(self.state.sum()):
+            self._refuse_non_finite()
+        known, on_sale = self.known, self._links[: len(self._links) - self._free_links]
+        desk_kernels.sample(self._results, known.step, known.order_age, self._offered, on_sale)
+        self._deliver()
+
+    def close(self, action: Array) -> None:
+        """End a step in which the player took `action`: all that is known grows a step older."""
+        known, slots = self.known, self._results.shape[1]
+        if slots == 1:
+            self._results.fill(np.nan)
+        else:
+            self._results[np.arange(len(known)), known.step % slots] = np.nan
+        known.step += 1
+        known.order_age += 1
+        known.held_age += 1
+        known.last_action[:] = action
+        known.arrived_before[:] = known.arrived
+        for array in (known.arrived, known.readings, known.step_cost):
+            array.fill(0)
+
+    def fork(self, rows: Ints) -> Self:
+        """A copy of some rows, for orders that are only rehearsed: they touch no real episode."""
+        arrays = {name: getattr(self, name)[rows] for name in _ROW_ARRAYS}
+        return self._copy_with(self.known.take(rows), arrays)
+
+    @classmethod
+    def join(cls, forks: Sequence[Self]) -> Self:
+        arrays = {name: np.concatenate([getattr(f, name) for f in forks]) for name in _ROW_ARRAYS}
+        return forks[0]._copy_with(Knowledge.join([fork.known for fork in forks]), arrays)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"known": self.known.arrays(), **{name: getattr(self, name) for name in _ROW_ARRAYS}}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        known = {name: np.array(array) for name, array in saved["known"].items()}
+        self.known = Knowledge(self.terms.catalogue, **known)
+        for name in _ROW_ARRAYS:
+            setattr(self, name, np.array(saved[name]))
+
+    def _index_links(self) -> None:
+        catalogue = self.terms.catalogue
+        items = catalogue.measurements
+        # Later links win, so the freshest and least noisy go last, and then the free features.
+        on_sale = sorted(catalogue.links, key=lambda i: (-items[i[0]].delay, -items[i[0]].noise))
+        free = np.flatnonzero(catalogue.free)
+        links = [(m, f, items[m].delay) for m, f in on_sale] + [(-1, f, 0) for f in free]
+        self._links = np.array(links, np.int64).reshape(-1, 3)
+        self._free_links = len(free)
+        self._noise = np.array([items[m].noise for m, _ in on_sale] + [0.0] * len(free))
+        self._noisy_categories = [
+            (link, categories)
+            for link in np.flatnonzero(self._noise)
+            if (categories := catalogue.features[self._links[link, 1]].categories)
+        ]
+
+    def _blank_knowledge(self, size: int) -> Knowledge:
+        catalogue, budget = self.terms.catalogue, self.terms.budget
+        by_feature = (size, len(catalogue.features))
+        by_measurement = (size, len(catalogue.measurements))
+        return Knowledge(
+            catalogue,
+            step=np.zeros(size, np.int64),
+            last_action=blank_actions(self.terms.action_space, size),
+            budget_left=np.full(size, math.inf if budget is None else float(budget)),
+            step_cost=np.zeros(size),
+            prices=np.full(by_measurement, catalogue.prices),
+            order_age=np.full(by_measurement, np.inf),
+            available=np.ones(by_measurement, bool),
+            arrived=np.zeros(by_feature, bool),
+            arrived_before=np.zeros(by_feature, bool),
+            readings=np.zeros(by_feature),
+            held=np.zeros(by_feature),
+            held_age=np.full(by_feature, np.inf),
+        )
+
+    def _with_noise(self, values: Floats, rng: np.random.Generator) -> Floats:
+        values = np.ascontiguousarray(values)
+        if self._noise.any():
+            values += self._noise * rng.standard_normal(values.shape)
+            for link, levels in self._noisy_categories:
+                values[:, link] = values[:, link].round().clip(levels[0], levels[-1])
+        return values
+
+    def _apply_limits(self) -> None:
+        """Grant this step's mandatory orders, and settle what else it may cost and contain."""
+        terms, known = self.terms, self.known
+        required = terms.safety.required(known)
+        self._blocked = terms.safety.blocked(known)
+        self._budget_before = known.budget_left.copy()
+        unlimited = self._allowance = np.full(len(known), np.inf)
+        if terms.budget is not None:
+            reserve = terms.safety.reserve(known, required, terms.max_episode_steps or 0)
+            self._allowance = known.budget_left - reserve + terms.budget * ROUNDING
+        if terms.step_budget is not None:
+            self._allowance = np.minimum(self._allowance, terms.step_budget * (1 + ROUNDING))
+        if required.any():  # `Terms` has made sure that the budgets cover them.
+            self._grant(required, np.zeros_like(required), unlimited)
+        self.grant(np.zeros_like(required))
+
+    def _grant(self, request: Bools, blocked: Bools, allowance: Floats) -> None:
+        known = self.known
+        if request.shape != known.prices.shape:
+            raise ValueError(f"A request needs shape {known.prices.shape}, not {request.shape}.")
+        desk_kernels.grant(
+            *(known.order_age, known.available, known.step_cost),
+            *(np.ascontiguousarray(request, bool), blocked, known.prices),
+            *(self.terms.catalogue.fee, allowance),
+        )
+        if self.terms.budget is not None:
+            known.budget_left = np.maximum(self._budget_before - known.step_cost, 0)
+
+    def _deliver(self) -> None:
+        known = self.known
+        desk_kernels.deliver(
+            *(known.arrived, known.readings, known.held, known.held_age),
+            *(self._results, known.step, self._links),
+        )
+
+    def _refuse_non_finite(self) -> None:
+        catalogue = self.terms.catalogue
+        shown = catalogue.features_of(self.known.ordered) | catalogue.free
+        for row, feature in np.argwhere(shown & ~np.isfinite(self.state))[:1]:
+            raise TaskError(
+                f"{self.terms.task_name} gave {self.state[row, feature]} for the feature "
+                f"{catalogue.feature_names[feature]!r} at step {self.known.step[row]}."
+            )
+
+    def _copy_with(self, known: Knowledge, arrays: dict[str, Array]) -> Self:
+        fork = copy.copy(self)
+        vars(fork).update(arrays, known=known, _rehearsal=True)
+        return fork
