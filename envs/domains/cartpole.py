@@ -61,7 +61,7 @@ class CartPole(Simulator):
 
 
 class CartPolePanel(CartPole):
-    """The setting of Bellinger et al. (2023): a short episode, and one price for the whole state."""
+    """The setting of Bellinger et al. (2023): short episodes, one price for the whole state."""
 
     def __init__(self, max_episode_steps: int = 200, step_reward: float = 1.1) -> None:
         super().__init__(max_episode_steps, step_reward)

@@ -1,0 +1,149 @@
+"""Scheduling two HIV drugs. A research benchmark, not for patient care."""
+
+from dataclasses import replace
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookout.envs.arrays import Array, Floats, Ints
+from lookout.envs.catalogue import Feature
+from lookout.envs.domain import Domain, Outcome
+from lookout.envs.domains import options
+from lookout.envs.domains.hiv_dynamics import integrate
+from lookout.envs.knowledge import Knowledge
+from lookout.envs.simulator import Simulator, Variables
+
+FEATURES = (
+    Feature("healthy_cd4", "cells/mL", log=True),
+    Feature("infected_cd4", "cells/mL", log=True),
+    Feature("healthy_macrophages", "cells/mL", log=True),
+    Feature("infected_macrophages", "cells/mL", log=True),
+    Feature("viral_load", "copies/mL", log=True),
+    Feature("immune_effectors", "cells/mL", log=True),
+)
+HEALTHY_CD4, VIRAL_LOAD, EFFECTORS = 0, 4, 5
+
+NO_DRUG, BOTH_DRUGS = 0, 3
+# By action: the efficacy of the reverse-transcriptase inhibitor and of the protease inhibitor.
+RT_EFFICACY = np.array([0.0, 0.0, 0.7, 0.7])
+PROTEASE_EFFICACY = np.array([0.0, 0.3, 0.0, 0.3])
+
+# A patient's traits: the infection rates of CD4 cells and of macrophages (k_1, k_2), and the share
+# of the reverse-transcriptase inhibitor's efficacy that is left in macrophages (f).
+STANDARD_TRAITS = np.array([8e-7, 1e-4, 0.34])
+LOWEST_TRAITS = np.array([5e-7, 1e-5, 0.29])
+
+
+def continuous_therapy(known: Knowledge) -> Ints:
+    return np.full(len(known), BOTH_DRUGS)
+
+
+def no_therapy(known: Knowledge) -> Ints:
+    return np.full(len(known), NO_DRUG)
+
+
+class HIV(Simulator):
+    """The first 100 days of an infection, as the WhyNot package poses them.
+
+    Args:
+        reward_scale: Multiplies the published reward.
+    """
+
+    start = (1e6, 1e-4, 3198.0, 1e-4, 1.0, 10.0)
+    step_days = 1.0
+    protease_penalty = 20_000.0
+
+    def __init__(self, reward_scale: float = 5e-5) -> None:
+        self.reward_scale = options.number("reward_scale", reward_scale, low=0)
+        self.side_effects = 20_000 * RT_EFFICACY**2 + self.protease_penalty * PROTEASE_EFFICACY**2
+        self.action_space = gym.spaces.Discrete(4)
+        self.domain = Domain(
+            description="Schedule two HIV drugs daily in one newly infected patient.",
+            features=FEATURES,
+            price=0.07,
+            max_episode_steps=100,
+            finite_horizon=True,
+            outcomes=[
+                Outcome("days_on_drugs"),
+                Outcome("peak_viral_load", "max", key="viral_load"),
+                Outcome("final_viral_load", "final", key="viral_load"),
+                Outcome("final_healthy_cd4", "final", key="healthy_cd4"),
+            ],
+            players={"continuous": continuous_therapy, "untreated": no_therapy},
+        )
+
+    def draw_traits(self, count: int, rng: np.random.Generator) -> Floats:
+        """[count, 3]"""
+        return np.tile(STANDARD_TRAITS, (count, 1))
+
+    def reset(self, count: int, rng: np.random.Generator) -> Variables:
+        return {
+            "state": np.tile(self.start, (count, 1)),
+            "traits": self.draw_traits(count, rng),
+            "on_drugs": np.zeros(count, bool),
+        }
+
+    def step(
+        self, variables: Variables, action: Array, rng: np.random.Generator
+    ) -> tuple[Floats, bool]:
+        state = variables["state"]
+        cd4_infection, macrophage_infection, reach = variables["traits"].T
+        rt_efficacy = RT_EFFICACY[action]
+        rates = (
+            (1 - rt_efficacy) * cd4_infection,
+            (1 - reach * rt_efficacy) * macrophage_infection,
+            1 - PROTEASE_EFFICACY[action],
+        )
+        integrate(state, np.stack(rates, axis=1), self.step_days)
+        variables["on_drugs"] = action != NO_DRUG
+        health = 1000 * state[:, EFFECTORS] - 0.1 * state[:, VIRAL_LOAD]
+        return self.reward_scale * (health - self.side_effects[action]), False
+
+    def observe(self, variables: Variables, rng: np.random.Generator) -> Floats:
+        return variables["state"]
+
+    def info(self, variables: Variables) -> dict[str, ArrayLike]:
+        return {
+            "days_on_drugs": self.step_days * variables["on_drugs"],
+            "viral_load": variables["state"][:, VIRAL_LOAD],
+            "healthy_cd4": variables["state"][:, HEALTHY_CD4],
+        }
+
+
+class VariedHIV(HIV):
+    """`HIV` with a new patient in each episode, so that no one schedule suits all."""
+
+    def __init__(self, reward_scale: float = 5e-5) -> None:
+        super().__init__(reward_scale)
+        self.domain = replace(
+            self.domain,
+            description="Schedule two HIV drugs daily in newly infected patients who differ.",
+            attributes=["cd4_infectivity", "macrophage_infectivity"],
+        )
+
+    def draw_traits(self, count: int, rng: np.random.Generator) -> Floats:
+        return rng.uniform(LOWEST_TRAITS, STANDARD_TRAITS, (count, 3))
+
+    def info(self, variables: Variables) -> dict[str, ArrayLike]:
+        upper_half = variables["traits"] > (LOWEST_TRAITS + STANDARD_TRAITS) / 2
+        cd4, macrophage, _ = np.where(upper_half, "high", "low").T
+        bands = {"cd4_infectivity": cd4, "macrophage_infectivity": macrophage}
+        return super().info(variables) | bands
+
+
+class ErnstHIV(HIV):
+    """The task of Ernst et al. (2006): 1,000 days from the unhealthy steady state."""
+
+    start = (163_573.0, 11_945.0, 5.0, 46.0, 63_919.0, 24.0)
+    step_days = 5.0
+    protease_penalty = 2000.0
+
+    def __init__(self, reward_scale: float = 1e-8) -> None:
+        super().__init__(reward_scale)
+        self.domain = replace(
+            self.domain,
+            description="Lead one patient with chronic HIV to immune control, five days a step.",
+            price=0.02,
+            max_episode_steps=200,
+        )
