@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from lookout.envs.errors import InputError, unknown
 
-_IGNORED = re.compile(r"[-\s_\u00ad\u200b-\u200f\u2010-\u2015\u2060\u2212\ufeff]")
+_IGNORED = re.compile(r"[-\s_\x00\u00ad\u200b-\u200f\u2010-\u2015\u2060\u2212\ufeff]")
 _INDEX = re.compile(r"\s*([0-9]{1,9})(?:[.,]0{1,2})?\s*")
 
 
@@ -25,7 +25,8 @@ class Names:
         self._most_pluses = max((name.count("+") for name in self.choices), default=0)
         self._by_loose_name: dict[str, list[str]] = defaultdict(list)
         for name in self.choices:
-            self._by_loose_name[loose(name)].append(name)
+            if key := loose(name):
+                self._by_loose_name[key].append(name)
 
     def find(self, text: str) -> str | None:
         for spelling in (text, text.strip()):

@@ -1,5 +1,6 @@
 """From the rows of a sheet to measurements."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,10 +59,8 @@ def read_price_sheet(
         except InputError as error:
             raise InputError(f"{layout.table.place(row)}: {error}") from None
     if catalogue.measurements and not reader.measurements:
-        raise InputError(
-            f"{path} has no row that prices a measurement of this task. "
-            'Map its names to the task\'s with --sheet-name "ROW"=NAME.'
-        )
+        advice = ' Map its names with --sheet-name "ROW"=NAME.' if reader.skipped else ""
+        raise InputError(f"{path} has no row that prices a measurement of this task.{advice}")
     priced = replace(catalogue, measurements=tuple(reader.measurements))
     warnings = [*layout.warnings(), *reader.warnings, *_unrevealed_warnings(path, priced)]
     return PriceSheet(priced, reader.skipped, warnings)
@@ -102,6 +101,8 @@ class _RowReader:
             self._pass_over(row, label, is_note=not cells["price"])
             return
         self._layout.check(row)
+        if name is None and re.search(r"[\x00-\x1f\x7f-\x9f]", label):
+            raise InputError(f"The name {label!r} holds a control character.")
         reveals = self._features.split(cells["reveals"])
         if cells["reveals"] and not reveals:
             raise InputError(f"{cells['reveals']!r} names no feature.")
@@ -151,7 +152,9 @@ class _RowReader:
             return
         self._layout.check(row)
         if not label:
-            raise InputError("The measurement has no name. Add one, or use --skip-unknown.")
+            raise InputError(
+                "This row names no measurement. Name one, delete the row, or use --skip-unknown."
+            )
         if not is_note:
             raise InputError(
                 f"{unknown('measurement', label, self._known.choices)} Map it with "
