@@ -160,7 +160,8 @@ class Heparin(Simulator):
 
 def in_range_score(aptt: Floats) -> Floats:
     """Near 1 in the target range, 0 at its edges and near -1 outside (Nemati et al. 2016)."""
-    return 2 / (1 + np.exp(TARGET_LOW - aptt)) - 2 / (1 + np.exp(TARGET_HIGH - aptt)) - 1
+    score: Floats = 2 / (1 + np.exp(TARGET_LOW - aptt)) - 2 / (1 + np.exp(TARGET_HIGH - aptt)) - 1
+    return score
 
 
 def _infuse(variables: Variables, bolus: Floats, paused: Bools) -> None:

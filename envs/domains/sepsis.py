@@ -119,7 +119,7 @@ def _start_probabilities() -> Floats:
     pulse = pressure = [0.25, 0.5, 0.25]
     glucose = [[0.05, 0.15, 0.6, 0.15, 0.05], [0.01, 0.05, 0.15, 0.6, 0.19]]
     weights: Floats = np.einsum("d,h,p,o,dg->dhpog", diabetes, pulse, pressure, oxygen, glucose)
-    death, discharge = endings(np.stack(np.indices(LEVELS), axis=-1), 0)
+    death, discharge = endings(np.moveaxis(np.indices(LEVELS), 0, -1), 0)
     weights[:, death | discharge] = 0
     weights /= weights.sum()
     return weights
@@ -184,7 +184,8 @@ def _moves(diabetic: bool, previous: int, action: int, glucose_rule: str) -> Flo
 def _thresholds(probabilities: Floats) -> Floats:
     """Running sums that end at exactly 1, so that rounding never picks an impossible outcome."""
     sums = probabilities.cumsum(axis=-1)
-    return np.divide(sums, sums[..., -1:])
+    thresholds: Floats = sums / sums[..., -1:]
+    return thresholds
 
 
 @kernel
