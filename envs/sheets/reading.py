@@ -101,8 +101,8 @@ class _RowReader:
             self._pass_over(row, label, is_note=not cells["price"])
             return
         self._layout.check(row)
-        if name is None and re.search(r"[\x00-\x1f\x7f-\x9f]", label):
-            raise InputError(f"The name {label!r} holds a control character.")
+        if name is None:
+            _refuse_control_characters(label)
         reveals = self._features.split(cells["reveals"])
         if cells["reveals"] and not reveals:
             raise InputError(f"{cells['reveals']!r} names no feature.")
@@ -156,6 +156,7 @@ class _RowReader:
                 "This row names no measurement. Name one, delete the row, or use --skip-unknown."
             )
         if not is_note:
+            _refuse_control_characters(label)
             raise InputError(
                 f"{unknown('measurement', label, self._known.choices)} Map it with "
                 f'--sheet-name "{label}"=NAME, list its features in a column headed reveals, '
@@ -191,6 +192,12 @@ def _renamings(names: Mapping[str, str], known: Names, layout: Layout) -> dict[s
             raise unknown("measurement or feature in --sheet-name:", target, known.choices)
         renamed[loose(label)] = name
     return renamed
+
+
+def _refuse_control_characters(label: str) -> None:
+    """A label that is not one of the task's names goes on to terminals and exports as it is."""
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", label):
+        raise InputError(f"The name {label!r} holds a control character.")
 
 
 def _unrevealed_warnings(path: Path, catalogue: Catalogue) -> list[str]:
