@@ -6,10 +6,11 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from lookout.envs.arrays import Array, Floats, Ints
 from lookout.envs.domain import Domain
+from lookout.envs.faults import at_step, failure
 from lookout.envs.task import Transition
 
 Variables = dict[str, Array]
@@ -48,12 +49,15 @@ class Simulator(ABC):
 
 
 class SimulatorBatch:
-    """The `Batch` of a `Simulator`."""
+    """The `Batch` of a `Simulator`. `name` is for messages."""
 
-    def __init__(self, simulator: Simulator, size: int) -> None:
+    def __init__(self, simulator: Simulator, size: int, name: str = "") -> None:
         self.simulator = simulator
         self.size = size
+        self.name = name or type(simulator).__name__
         self.variables: Variables = {}
+        self._width = len(simulator.domain.features)
+        self._steps = np.zeros(size, np.int64)
         self.seed(0)
 
     def seed(self, seed: int) -> None:
@@ -61,41 +65,102 @@ class SimulatorBatch:
         self._reset_rng, self._step_rng = np.random.default_rng(seed).spawn(2)
 
     def reset(self, rows: Ints) -> Floats:
-        fresh = self.simulator.reset(len(rows), self._reset_rng)
-        if len(rows) == self.size:
-            self.variables = {name: np.array(values) for name, values in fresh.items()}
-        else:
-            for name, values in fresh.items():
-                self.variables[name][rows] = values
-        return np.array(self.simulator.observe(fresh, self._reset_rng), np.float64, order="C")
+        self._steps[rows] = 0
+        try:
+            fresh = _checked(self.simulator.reset(len(rows), self._reset_rng), len(rows))
+            state = self._observe(fresh, len(rows), self._reset_rng)
+            self._replace_rows(rows, fresh)
+        except Exception as error:
+            raise failure(self.name, "in reset", error) from error
+        return state
 
     def step(self, actions: Array) -> Transition:
-        # The simulator may keep `actions` as a variable, and a later reset writes into those.
-        reward, terminated = self.simulator.step(self.variables, actions.copy(), self._step_rng)
-        state = self.simulator.observe(self.variables, self._step_rng)
-        return Transition(
-            np.array(state, np.float64, order="C"),
-            np.full(self.size, reward, np.float64),
-            np.full(self.size, terminated, bool),
-            np.zeros(self.size, bool),
-        )
+        try:
+            # The simulator may change `actions`, or keep them as a variable.
+            result = self.simulator.step(self.variables, actions.copy(), self._step_rng)
+            if not isinstance(result, tuple | list) or len(result) != 2:
+                raise ValueError("step must return two values, the reward and terminated")
+            transition = Transition(
+                self._observe(self.variables, self.size, self._step_rng),
+                self._per_row(result[0], np.float64, "the reward"),
+                self._per_row(result[1], bool, "terminated"),
+                np.zeros(self.size, bool),
+            )
+        except Exception as error:
+            raise failure(self.name, at_step(self._steps), error) from error
+        self._steps += 1
+        return transition
 
     def info(self, keys: Sequence[str]) -> dict[str, Array]:
-        offered = self.simulator.info(self.variables)
-        return {key: np.full(self.size, offered.get(key, np.nan)) for key in keys}
+        try:
+            offered = self.simulator.info(self.variables)
+            return {k: self._per_row(offered.get(k, np.nan), None, f"info[{k!r}]") for k in keys}
+        except Exception as error:
+            raise failure(self.name, at_step(self._steps), error) from error
 
     def info_keys(self) -> list[str]:
-        return list(self.simulator.info(self.variables))
+        try:
+            return list(self.simulator.info(self.variables))
+        except Exception as error:
+            raise failure(self.name, at_step(self._steps), error) from error
 
     def state_dict(self) -> dict[str, Any] | None:
-        if any(values.dtype.kind not in "biuf" for values in self.variables.values()):
+        variables = {name: np.array(values) for name, values in self.variables.items()}
+        if any(values.dtype.kind not in "biuf" for values in variables.values()):
             return None
         streams = [rng.bit_generator.state for rng in (self._reset_rng, self._step_rng)]
-        return {"variables": dict(self.variables), "streams": streams}
+        return {"variables": variables, "streams": streams, "steps": self._steps.copy()}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self.variables = {name: np.array(values) for name, values in saved["variables"].items()}
         self._reset_rng.bit_generator.state, self._step_rng.bit_generator.state = saved["streams"]
+        self._steps = np.array(saved["steps"])
 
     def close(self) -> None:
         self.variables = {}
+
+    def _observe(self, variables: Variables, count: int, rng: np.random.Generator) -> Floats:
+        state = np.array(self.simulator.observe(variables, rng), np.float64, order="C")
+        if state.shape == (count,) and self._width == 1:
+            return state[:, None]
+        if state.shape != (count, self._width):
+            raise ValueError(
+                f"observe gave shape {state.shape}, but {count} episodes of {self._width} "
+                f"features need {(count, self._width)}"
+            )
+        return state
+
+    def _per_row(self, values: ArrayLike, dtype: DTypeLike | None, what: str) -> Array:
+        array = np.asarray(values)
+        if array.shape == (self.size, 1):
+            array = array[:, 0]
+        if array.shape not in ((self.size,), (1,), ()):
+            raise ValueError(f"{what} has shape {array.shape}, not one value an episode")
+        return np.full(self.size, array, dtype)
+
+    def _replace_rows(self, rows: Ints, fresh: Variables) -> None:
+        if len(rows) == self.size:
+            self.variables = {}
+        for name in self.variables | fresh:
+            # What `step` added starts the next episode at zero.
+            like = np.asarray(fresh[name] if name in fresh else self.variables[name])
+            zero = np.zeros((), like.dtype)
+            old = np.asarray(self.variables.get(name, zero))
+            # A new array, since `step` may have left a view, a constant or another type.
+            merged = np.empty((self.size, *like.shape[1:]), np.result_type(old, like))
+            merged[...] = old
+            merged[rows] = fresh.get(name, zero)
+            self.variables[name] = merged
+
+
+def _checked(fresh: Variables, count: int) -> Variables:
+    if not isinstance(fresh, Mapping):
+        raise ValueError(f"reset must return a dict of arrays, not a {type(fresh).__name__}")
+    variables = {name: np.asarray(values) for name, values in fresh.items()}
+    for name, values in variables.items():
+        if values.shape[:1] != (count,):
+            raise ValueError(
+                f"the variable {name!r} has shape {values.shape}, not one row for each of "
+                f"{count} episodes"
+            )
+    return variables

@@ -1,0 +1,218 @@
+"""From whatever the user calls a task to a `Task`."""
+
+import importlib
+import os
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial, reduce
+from importlib.metadata import entry_points
+from numbers import Integral
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+import gymnasium as gym
+
+from lookout.envs.building import Recipe, explaining, layers, recipe_for, time_limit
+from lookout.envs.catalogue import Feature
+from lookout.envs.domain import Domain
+from lookout.envs.domains import BUILT_IN, GYMNASIUM_IDS
+from lookout.envs.errors import InputError, suggestion, unknown
+from lookout.envs.feature_names import features_of
+from lookout.envs.gym_batch import GymBatch
+from lookout.envs.importing import import_file, import_module, task_choices
+from lookout.envs.simulator import Simulator, SimulatorBatch
+from lookout.envs.simulator_env import SimulatorEnv
+from lookout.envs.spaces import MAX_FEATURES, require_supported_actions
+from lookout.envs.task import Batch, Task
+from lookout.envs.workers import WorkerBatch
+
+ENTRY_POINT_GROUP = "lookout.tasks"
+
+# Packages that register their ids only when imported, by how those ids begin.
+_ID_PROVIDERS = {
+    "ALE/": "ale_py",
+    "BabyAI-": "minigrid",
+    "MiniGrid-": "minigrid",
+    "Vizdoom": "vizdoom.gymnasium_wrapper",
+}
+
+
+def load_task(
+    task: Any,
+    options: Mapping[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+    timeout: float = 300,
+) -> Task:
+    """Find a task, build it once, and read what it declares.
+
+    Args:
+        task: A built-in or installed name, a Gymnasium id, `module:id`, `module:Name`,
+            `file.py:Name` or `file.py`; or an environment, a `Simulator`, or a class or factory
+            of either.
+        options: Arguments for its constructor.
+        max_episode_steps: Replaces the task's own limit.
+        timeout: Seconds that a worker process may take over one step or reset of its copies.
+    """
+    if isinstance(task, str | os.PathLike):
+        name = os.fspath(task)
+        with explaining(name):
+            thing, reference = _find(name)
+    else:
+        name, thing, reference = _name_of(task), task, None
+    with explaining(name):
+        recipe = recipe_for(name, thing, dict(options or {}))
+
+    made = recipe.build()
+    if simulator := _simulator_in(made):
+        domain, action_space = _simulator_domain(name, simulator), simulator.action_space
+        make_batch = partial(_simulator_batch, name, simulator)
+    else:
+        domain, action_space = _env_domain(made), made.action_space
+        own_limit = max_episode_steps is not None or domain.max_episode_steps is not None
+        make_batch = partial(_gym_batch, replace(recipe, own_limit=own_limit), timeout)
+    require_supported_actions(action_space)
+
+    registered = recipe.spec.max_episode_steps if recipe.spec else None
+    limits = (max_episode_steps, domain.max_episode_steps, registered, time_limit(made))
+    domain = replace(domain, max_episode_steps=_first_limit(limits))
+    domain.catalogue()  # Refuses repeated names and bad prices now, rather than in training.
+    return Task(
+        name=name,
+        reference=reference,
+        names_code=reference is not None and names_code(reference),
+        domain=domain,
+        action_space=action_space,
+        batched=simulator is not None,
+        make_batch=make_batch,
+    )
+
+
+def task_names() -> list[str]:
+    """The built-in tasks, then those of installed packages."""
+    installed = sorted(entry_points(group=ENTRY_POINT_GROUP).names)
+    return list(dict.fromkeys([*BUILT_IN, *installed]))
+
+
+def names_code(reference: str) -> bool:
+    """Whether loading this reference runs a file or module that it names. Imports nothing."""
+    return ":" in reference or reference.endswith(".py")
+
+
+def _find(text: str) -> tuple[Any, str]:
+    """What a TASK text names, and the text that names it from any working directory."""
+    if not names_code(text):
+        return _find_by_name(text), text
+    place, _, member = (text, "", "") if text.endswith(".py") else text.rpartition(":")
+    if place.endswith(".py"):
+        module, place = import_file(place)
+    elif re.fullmatch(r"\w+(\.\w+)*", place):
+        module, place = import_module(place)
+    else:
+        raise InputError(f"{text!r} is neither module:Name nor path/to/file.py:Name.")
+    member = member or _only_task(module, place)
+    return _member(module, member, place), f"{place}:{member}"
+
+
+def _find_by_name(name: str) -> Any:
+    if name in GYMNASIUM_IDS:
+        name, _ = GYMNASIUM_IDS[name]
+    if name in BUILT_IN:
+        return resolve_name(BUILT_IN[name])
+    for installed in entry_points(group=ENTRY_POINT_GROUP, name=name):
+        return installed.load()
+    for prefix, provider in _ID_PROVIDERS.items():
+        if name.startswith(prefix) and name not in gym.registry:
+            importlib.import_module(provider)
+    if spec := _registration(name):
+        return spec
+    raise unknown("task", name, [*task_names(), *GYMNASIUM_IDS, *gym.registry])
+
+
+def _registration(env_id: str) -> Any:
+    """The spec of an id: Gymnasium's, or else that of the old `gym`, if the user imported it."""
+    old_registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+    return gym.registry.get(env_id) or getattr(old_registry, "env_specs", old_registry).get(env_id)
+
+
+def _member(module: ModuleType, member: str, place: str) -> Any:
+    try:
+        return reduce(getattr, member.split("."), module)
+    except AttributeError:
+        if spec := _registration(member):
+            return spec
+    choices = task_choices(module) or list(gym.registry)
+    raise InputError(f"{place} defines no task {member!r}. {suggestion(member, choices)}")
+
+
+def _only_task(module: ModuleType, place: str) -> str:
+    choices = task_choices(module)
+    if not choices:
+        raise InputError(f"{place} defines no Gymnasium environment and no lookout.Simulator.")
+    if len(choices) > 1:
+        raise InputError(
+            f"{place} defines several tasks: {', '.join(choices)}. "
+            f"Name one, as in {place}:{choices[0]}"
+        )
+    return choices[0]
+
+
+def _name_of(thing: Any) -> str:
+    spec = thing if isinstance(thing, gym.envs.registration.EnvSpec) else None
+    if isinstance(thing, gym.Env):
+        spec, thing = thing.unwrapped.spec, thing.unwrapped
+    return spec.id if spec else str(getattr(thing, "__name__", type(thing).__name__))
+
+
+def _simulator_in(made: Any) -> Simulator | None:
+    """The batched simulator that it is or shows, unless a wrapper changes what that does."""
+    for layer in layers(made):
+        if isinstance(layer, Simulator):
+            return layer
+        if type(layer) is SimulatorEnv:
+            return layer.simulator
+        if type(layer).__name__ not in ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker"):
+            break
+    return None
+
+
+def _simulator_domain(name: str, simulator: Simulator) -> Domain:
+    domain = getattr(simulator, "domain", None)
+    if not isinstance(domain, Domain) or not domain.features:
+        raise InputError(f"{name} needs an attribute `domain = lookout.Domain(features=[...])`.")
+    if not hasattr(simulator, "action_space"):
+        raise InputError(f"{name} needs an attribute `action_space`.")
+    if len(domain.features) > MAX_FEATURES:
+        raise InputError(
+            f"{name} has {len(domain.features):,} features; Lookout takes up to {MAX_FEATURES:,}."
+        )
+    features = tuple(Feature(f) if isinstance(f, str) else f for f in domain.features)
+    return replace(domain, features=features)
+
+
+def _env_domain(env: gym.Env[Any, Any]) -> Domain:
+    try:
+        declared = (getattr(layer, "domain", None) for layer in layers(env))
+        domain = next((found for found in declared if isinstance(found, Domain)), Domain())
+        return replace(domain, features=tuple(features_of(env, domain.features)))
+    finally:
+        env.close()
+
+
+def _first_limit(limits: tuple[int | None, ...]) -> int | None:
+    limit = next((limit for limit in limits if limit is not None), None)
+    if limit is not None and (not isinstance(limit, Integral) or limit < 1):
+        raise InputError(f"max_episode_steps must be a whole number, 1 or more, not {limit!r}.")
+    return None if limit is None else int(limit)
+
+
+def _simulator_batch(name: str, simulator: Simulator, size: int, workers: int) -> Batch:
+    return SimulatorBatch(simulator, size, name)
+
+
+def _gym_batch(recipe: Recipe, timeout: float, size: int, workers: int) -> Batch:
+    if workers > 0:
+        return WorkerBatch(recipe.name, recipe.make_env, size, workers, timeout)
+    return GymBatch(recipe.name, recipe.make_env, size)
