@@ -1,0 +1,108 @@
+"""Ways to choose: how the observer's choices become orders."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from lookout.agents.heads import Bernoulli, Categorical, Head
+from lookout.envs.arrays import Bools, Floats
+from lookout.envs.errors import InputError
+from lookout.envs.knowledge import Knowledge
+
+MOST_JOINT_MEASUREMENTS = 12
+
+
+@dataclass(frozen=True)
+class Masking(ABC):
+    """The observer's choices among `count` measurements.
+
+    Attributes:
+        repeats: The observer goes on taking turns in a step until it asks for nothing.
+        shows_results: It sees the results of one turn before the next.
+    """
+
+    count: int
+    repeats = False
+    shows_results = True
+
+    @abstractmethod
+    def head(self) -> Head: ...
+
+    @abstractmethod
+    def request(self, choice: Floats) -> Bools:
+        """[N, width] -> [N, M]"""
+
+    @abstractmethod
+    def probability(self, outputs: Floats) -> Floats:
+        """The chance that a turn asks for each measurement: [N, size] -> [N, M]."""
+
+    def allowed(self, known: Knowledge) -> Bools | None:
+        """The options that may be chosen, [B, size]; None for all."""
+        return None
+
+
+class Independent(Masking):
+    """One yes or no for each measurement."""
+
+    def head(self) -> Head:
+        return Bernoulli(self.count)
+
+    def request(self, choice: Floats) -> Bools:
+        return choice > 0
+
+    def probability(self, outputs: Floats) -> Floats:
+        return np.asarray(expit(outputs))
+
+
+class Joint(Masking):
+    """One choice among all masks. Bit m of its number orders measurement m."""
+
+    def head(self) -> Head:
+        if self.count > MOST_JOINT_MEASUREMENTS:
+            raise InputError(
+                f"masking 'joint' chooses among all masks, so it takes at most "
+                f"{MOST_JOINT_MEASUREMENTS} measurements, and there are {self.count}. "
+                "Use 'independent' or 'serial'."
+            )
+        return Categorical(2**self.count)
+
+    def request(self, choice: Floats) -> Bools:
+        return (choice.astype(np.int64) >> np.arange(self.count)) & 1 > 0
+
+    def probability(self, outputs: Floats) -> Floats:
+        masks = self.request(np.arange(2.0**self.count)[:, None])  # [size, M]
+        return np.minimum(np.asarray(softmax(outputs, axis=1)) @ masks, 1)
+
+
+class Adaptive(Masking):
+    """Order one measurement and see its result, then another, or stop (the last option)."""
+
+    repeats = True
+
+    def head(self) -> Head:
+        return Categorical(self.count + 1)
+
+    def request(self, choice: Floats) -> Bools:
+        return np.equal(choice, np.arange(self.count))
+
+    def probability(self, outputs: Floats) -> Floats:
+        return np.asarray(softmax(outputs, axis=1))[:, :-1]
+
+    def allowed(self, known: Knowledge) -> Bools:
+        return np.column_stack([known.available, np.ones(len(known), bool)])
+
+
+class Serial(Adaptive):
+    """Order one by one as well, but see no result before the step's orders are complete."""
+
+    shows_results = False
+
+
+MASKINGS: dict[str, type[Masking]] = {
+    "independent": Independent,
+    "joint": Joint,
+    "serial": Serial,
+    "adaptive": Adaptive,
+}

@@ -1,0 +1,84 @@
+"""The observer and the player, and the one place where they take their turns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lookout.agents.policy import ALL, Context, Policy, Role, Rows
+from lookout.envs.arrays import Array, Bools, Floats
+from lookout.envs.desk import Desk
+from lookout.envs.knowledge import Knowledge
+
+
+@dataclass(frozen=True)
+class Order:
+    """One turn of an observer.
+
+    Attributes:
+        request: [B, M]
+        probability: Gives the chance with which each was requested, [B, M]. Only exports ask.
+        again: The rows in which the observer takes another turn in this step, if any.
+        show: It sees the results before that turn.
+    """
+
+    request: Bools
+    probability: Callable[[], Floats]
+    again: Rows | None = None
+    show: bool = False
+
+
+class Agent:
+    policy: Policy | None = None
+
+    def blank_memories(self, count: int) -> dict[str, Array]:
+        return {self.policy.role: self.policy.blank_memory(count)} if self.policy else {}
+
+
+class Observer(Agent, ABC):
+    @abstractmethod
+    def order(self, known: Knowledge, context: Context, rows: Rows) -> Order: ...
+
+
+class Player(Agent, ABC):
+    @abstractmethod
+    def act(self, known: Knowledge, context: Context) -> Array:
+        """One action of the task's space for each episode, [B, ...]."""
+
+
+@dataclass(frozen=True)
+class Pair:
+    observer: Observer
+    player: Player
+
+    @property
+    def policies(self) -> dict[Role, Policy]:
+        return {a.policy.role: a.policy for a in (self.observer, self.player) if a.policy}
+
+    def new_context(
+        self, count: int, rng: np.random.Generator, deterministic: bool = False
+    ) -> Context:
+        memories = self.observer.blank_memories(count) | self.player.blank_memories(count)
+        return Context(rng, memories, deterministic)
+
+    def take_turns(self, desk: Desk, context: Context) -> tuple[list[Order], Array]:
+        """One step: the observer orders until it is done, then the player acts on what came."""
+        orders: list[Order] = []
+        rows: Rows | None = ALL
+        while rows is not None:
+            order = self.observer.order(desk.known, context, rows)
+            orders.append(order)
+            desk.grant(order.request)
+            rows = order.again
+            if order.show or rows is None:
+                desk.reveal()
+        return orders, self.player.act(desk.known, context)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {role: policy.state_dict() for role, policy in self.policies.items()}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        for role, policy in self.policies.items():
+            policy.load_state_dict(saved[role])

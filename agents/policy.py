@@ -1,0 +1,96 @@
+"""A learned policy, and the record of one turn that it took."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+
+from lookout.agents.encoding import Encoder
+from lookout.agents.heads import RULED_OUT
+from lookout.agents.networks import Actor
+from lookout.envs.arrays import Array, Bools, Floats, Ints
+from lookout.envs.knowledge import Knowledge
+
+Role = Literal["observer", "player"]
+Rows = Ints | slice
+ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One decision of a policy in N of the B episodes."""
+
+    role: Role
+    rows: Rows
+    inputs: Floats  # [N, D]
+    features: Floats  # [N, H]
+    outputs: Floats  # [N, size] with the choices that were not allowed ruled out
+    choice: Floats  # [N, width]
+
+
+@dataclass
+class Context:
+    """What the agents carry from turn to turn in B episodes. The agents themselves keep nothing.
+
+    Attributes:
+        rng: For the agents' own draws.
+        memories: Named arrays with one row per episode; zeros at its start.
+        deterministic: Policies take their most likely choice.
+        on_turn: Told of each turn of a policy.
+    """
+
+    rng: np.random.Generator
+    memories: dict[str, Array]
+    deterministic: bool = False
+    on_turn: Callable[[Turn], None] = field(default=lambda turn: None)
+
+    def forget(self, rows: Bools | Ints) -> None:
+        for memory in self.memories.values():
+            memory[rows] = 0
+
+    def fork(self, rows: Ints) -> Self:
+        return type(self)(self.rng, {name: memory[rows] for name, memory in self.memories.items()})
+
+    @classmethod
+    def join(cls, forks: Sequence[Self]) -> Self:
+        names = forks[0].memories
+        return cls(forks[0].rng, {n: np.concatenate([f.memories[n] for f in forks]) for n in names})
+
+
+class Policy:
+    """An encoder and an actor: from knowledge, and nothing else, to a choice."""
+
+    def __init__(self, role: Role, encoder: Encoder, actor: Actor) -> None:
+        self.role = role
+        self.encoder = encoder
+        self.actor = actor
+        self.device = actor.emit.weight.device
+
+    def blank_memory(self, count: int) -> Floats:
+        return np.zeros((count, self.actor.memory.state_size), np.float32)
+
+    def take_turn(
+        self, known: Knowledge, context: Context, rows: Rows = ALL, allowed: Bools | None = None
+    ) -> Turn:
+        """Choose in `rows`, among the `allowed` options, [B, size], and update their memory."""
+        inputs, memory = self.encoder(known)[rows], context.memories[self.role]
+        arguments = (inputs[None], np.zeros((1, len(inputs)), bool), memory[rows])
+        with torch.inference_mode():
+            results = self.actor(*(torch.from_numpy(a).to(self.device) for a in arguments))
+        (outputs,), (features,), memory[rows] = (result.numpy(force=True) for result in results)
+        if allowed is not None:
+            outputs = np.where(allowed[rows], outputs, np.float32(RULED_OUT))
+        choice = self.actor.head.sample(outputs, None if context.deterministic else context.rng)
+        turn = Turn(self.role, rows, inputs, features, outputs, choice)
+        context.on_turn(turn)
+        return turn
+
+    def state_dict(self) -> dict[str, Any]:
+        weights = {name: tensor.numpy(force=True) for name, tensor in self.actor.state_dict().items()}
+        return {"actor": weights, "normalizer": self.encoder.normalizer.state_dict()}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self.actor.load_state_dict({k: torch.as_tensor(v) for k, v in saved["actor"].items()})
+        self.encoder.normalizer.load_state_dict(saved["normalizer"])

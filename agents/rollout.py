@@ -1,0 +1,119 @@
+"""Runs the pair on the sensing core, and collects each learning role's turns."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lookout.agents.pair import Pair
+from lookout.agents.policy import Context, Role, Turn
+from lookout.agents.turns import Turns
+from lookout.envs.arrays import Floats, Ints
+from lookout.envs.desk import Desk
+from lookout.envs.sensing import Sensing, Step
+
+Reward = Callable[[Role, Step], Floats]
+
+
+@dataclass
+class Rollout:
+    turns: dict[Role, Turns]
+    steps: list[Step] = field(default_factory=list)
+    samples: list[Floats] = field(default_factory=list)  # [B, F] each, for the normalisers
+
+
+@dataclass(frozen=True)
+class _LooseEnd:
+    """Episodes whose future counts although the rollout does not hold it."""
+
+    rows: Ints
+    last_turn: dict[Role, Ints]
+    desk: Desk
+    context: Context
+
+
+class Collector:
+    """Collects rollouts of `length` steps. Episodes and memories carry on from one to the next.
+
+    Args:
+        privileged: Critics and running statistics get the true state, not only what was bought.
+    """
+
+    def __init__(
+        self, pair: Pair, sensing: Sensing, length: int, privileged: bool, rng: np.random.Generator
+    ) -> None:
+        self.pair, self.sensing = pair, sensing
+        self.context = pair.new_context(sensing.num_envs, rng)
+        self._privileged = privileged
+        self.turns = {
+            role: Turns(policy, length, sensing.num_envs, privileged * policy.encoder.normalizer.size)
+            for role, policy in pair.policies.items()
+        }
+
+    def collect(self, steps: int, roles: Collection[Role], reward: Reward) -> Rollout:
+        sensing, context = self.sensing, self.context
+        rollout = Rollout({role: self.turns[role] for role in roles})
+        for role, turns in rollout.turns.items():
+            turns.begin(context.memories[role])
+
+        def record(turn: Turn) -> None:
+            if turn.role in rollout.turns:
+                rollout.turns[turn.role].add(turn, sensing.desk.state)
+
+        context.on_turn = record
+        loose_ends = []
+        for _ in range(steps):
+            _, action = self.pair.take_turns(sensing.desk, context)
+            rollout.samples.append(self._sample())
+            step = sensing.advance(action)
+            rollout.steps.append(step)
+            ended = step.ended
+            for role, turns in rollout.turns.items():
+                turns.close_step(reward(role, step), ended)
+            if step.final_desk is not None:
+                loose_ends.append(self._loose_end(rollout, step.unfinished, step.final_desk))
+            context.forget(np.flatnonzero(ended))
+        running = np.flatnonzero(~rollout.steps[-1].ended)
+        if len(running):
+            loose_ends.append(self._loose_end(rollout, running, sensing.desk.fork(running)))
+        if loose_ends:
+            self._rehearse(rollout, loose_ends)
+        return rollout
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "sensing": self.sensing.state_dict(),
+            "memories": self.context.memories,
+            "rng": self.context.rng.bit_generator.state,
+        }
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        """Where the task's state was not saved, the episodes in progress stay as they are."""
+        self.context.rng.bit_generator.state = saved["rng"]
+        if saved["sensing"] is not None:
+            self.sensing.load_state_dict(saved["sensing"])
+            self.context.memories = {k: np.array(v) for k, v in saved["memories"].items()}
+
+    def _sample(self) -> Floats:
+        desk = self.sensing.desk
+        if self._privileged:
+            return desk.state
+        return np.where(desk.known.arrived, desk.known.readings, np.nan)
+
+    def _loose_end(self, rollout: Rollout, rows: Ints, desk: Desk) -> _LooseEnd:
+        last_turn = {role: turns.count[rows] - 1 for role, turns in rollout.turns.items()}
+        return _LooseEnd(rows, last_turn, desk, self.context.fork(rows))
+
+    def _rehearse(self, rollout: Rollout, loose_ends: list[_LooseEnd]) -> None:
+        """Play one more step on copies, never charged, for each role's value of what follows."""
+        desk = Desk.join([end.desk for end in loose_ends])
+        context = Context.join([end.context for end in loose_ends])
+        rehearsed: list[Turn] = []
+        context.on_turn = rehearsed.append
+        self.pair.take_turns(desk, context)
+        rows = np.concatenate([end.rows for end in loose_ends])
+        for role, turns in rollout.turns.items():
+            after = np.concatenate([end.last_turn[role] for end in loose_ends])
+            first = next(turn for turn in rehearsed if turn.role == role)
+            turns.set_tails(after, rows, first, desk.state)

@@ -1,0 +1,110 @@
+"""Plays whole episodes with a pair."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookout.agents.pair import Order, Pair
+from lookout.envs.arrays import Bools, Floats
+from lookout.envs.knowledge import Knowledge
+from lookout.envs.seeds import Purpose, seed_for
+from lookout.envs.sensing import Sensing, Step
+
+ENDLESS_EPISODE_LIMIT = 10_000
+"""Where a task has no step limit, evaluation cuts an episode here."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One step of a wave of episodes that all began together, one in each row.
+
+    Attributes:
+        first_episode: The number of the episode in row 0; row b plays `first_episode + b`.
+        time: Steps that the wave took before this one.
+        live: [B] The rows that are still in that episode. The others hold nothing of use.
+        known: What the player knew, if `play` was asked to keep it.
+    """
+
+    first_episode: int
+    time: int
+    live: Bools
+    orders: list[Order]
+    known: Knowledge | None
+    step: Step
+
+
+def play(
+    pair: Pair,
+    sensing: Sensing,
+    episodes: int,
+    seed: int,
+    purpose: Purpose,
+    *,
+    deterministic: bool = False,
+    info_keys: Sequence[str] = (),
+    keep_knowledge: bool = False,
+    on_wave: Callable[[], None] = lambda: None,
+) -> Iterator[Moment]:
+    """Play in waves, each row's first episode to its end.
+
+    Taking whichever episodes end first would favour short ones. Waves also give every pair the same
+    episodes and the same noise. `on_wave` is called after each wave's reset.
+    """
+    rows = np.arange(sensing.num_envs)
+    for first in range(0, episodes, len(rows)):
+        sensing.seed(seed_for(purpose, seed, first, 0))
+        on_wave()
+        rng = np.random.default_rng(seed_for(purpose, seed, first, 1))
+        context = pair.new_context(len(rows), rng, deterministic)
+        live = first + rows < episodes
+        for time in range(sensing.terms.max_episode_steps or ENDLESS_EPISODE_LIMIT):
+            orders, action = pair.take_turns(sensing.desk, context)
+            known = sensing.known.take(rows) if keep_knowledge else None
+            step = sensing.advance(action, info_keys)
+            yield Moment(first, time, live, orders, known, step)
+            context.forget(step.ended)
+            live = live & ~step.ended
+            if not live.any():
+                break
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Undiscounted sums, one for each episode."""
+
+    task_return: Floats
+    cost: Floats
+    length: Floats
+    orders: Floats  # [episodes, M]
+
+    @classmethod
+    def zeros(cls, episodes: int, measurements: int) -> "Totals":
+        task_return, cost, length = np.zeros((3, episodes))
+        return cls(task_return, cost, length, np.zeros((episodes, measurements)))
+
+    def add(self, moment: Moment) -> None:
+        rows = np.flatnonzero(moment.live)
+        episodes = moment.first_episode + rows
+        self.task_return[episodes] += moment.step.task_reward[rows]
+        self.cost[episodes] += moment.step.cost[rows]
+        self.length[episodes] += 1
+        self.orders[episodes] += moment.step.ordered[rows]
+
+    def net_return(self, price_scale: float) -> Floats:
+        return self.task_return - price_scale * self.cost
+
+
+def total(
+    pair: Pair,
+    sensing: Sensing,
+    episodes: int,
+    seed: int,
+    purpose: Purpose,
+    deterministic: bool = False,
+) -> Totals:
+    """Play, and keep only each episode's sums."""
+    totals = Totals.zeros(episodes, len(sensing.terms.catalogue.measurements))
+    for moment in play(pair, sensing, episodes, seed, purpose, deterministic=deterministic):
+        totals.add(moment)
+    return totals
