@@ -72,7 +72,7 @@ class Recipe:
             )
         if not looks_like_env(made) or isinstance(made, type):
             raise InputError(
-                f"{self.name} gives a {type(made).__name__}, which is neither a Gymnasium "
+                f"{self.name} gives {type(made).__name__!r}, which is neither a Gymnasium "
                 "environment nor a lookout.Simulator."
             )
         for space in ("observation_space", "action_space"):

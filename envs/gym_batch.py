@@ -40,7 +40,7 @@ class GymBatch:
         first = self.envs[0]
         self._observation_space = first.observation_space
         self._action_dtype = first.action_space.dtype
-        self._flattener = Flattener(first.observation_space)
+        self.flattener = Flattener(first.observation_space)
         self._uses_random = imports_random(first)
         self._seed_every_reset = seeds_itself_in_reset(first)
         self._infos: list[dict[str, Any]] = [{} for _ in range(size)]
@@ -55,20 +55,20 @@ class GymBatch:
     def reset(self, rows: Ints) -> Floats:
         if not self._streams:
             self.seed(0)
-        state = np.empty((len(rows), self._flattener.size))
+        state = np.empty((len(rows), self.flattener.size))
         with borrowed_globals(self._uses_random):
             try:
                 for place, row in enumerate(rows.tolist()):
-                    self._flattener.write(self._reset_one(row), state, place)
+                    self.flattener.write(self._reset_one(row), state, place)
             except Exception as error:
                 raise failure(self.name, "in reset", error) from error
         self._steps[rows] = 0
         return state
 
     def step(self, actions: Array) -> Transition:
-        state = np.empty((self.size, self._flattener.size))
+        state = np.empty((self.size, self.flattener.size))
         outcomes: list[float] = []  # reward, terminated and truncated of each row in turn
-        write, infos, uses_random = self._flattener.write, self._infos, self._uses_random
+        write, infos, uses_random = self.flattener.write, self._infos, self._uses_random
         # `astype` copies, so an environment may change its action or keep it.
         turns = zip(self.envs, self._streams, actions.astype(self._action_dtype), strict=True)
         row = 0
@@ -126,13 +126,13 @@ class GymBatch:
 
     def _reset_one(self, row: int) -> Any:
         env, streams = self.envs[row], self._streams[row]
+        streams.become_global(self._uses_random)
         seed = streams.next_seed() if self._seed_every_reset or row in self._unseeded else None
         if row in self._unseeded:
             self._unseeded.remove(row)
             env.observation_space.seed(streams.next_seed())
             env.action_space.seed(streams.next_seed())
             streams.reseed_generators(env)
-        streams.become_global(self._uses_random)
         observation, self._infos[row] = split_reset(env.reset(seed=seed), self._observation_space)
         return observation
 

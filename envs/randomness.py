@@ -8,7 +8,7 @@ share a process.
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from types import FunctionType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -66,17 +66,19 @@ def imports_random(env: object) -> bool:
         for function in vars(kind).values()
         if isinstance(function, FunctionType)
     }
-    return any(
-        value is random or isinstance(getattr(value, "__self__", None), random.Random)
-        for namespace in namespaces.values()
-        for value in namespace.values()
-    )
+    return any(_is_from_random(value) for names in namespaces.values() for value in names.values())
 
 
 def seeds_itself_in_reset(env: Any) -> bool:
     """Whether `reset` does something like `default_rng(seed)`, which None makes unrepeatable."""
     code = getattr(env.unwrapped.reset, "__code__", None)
     return code is not None and not _SEEDING_CALLS.isdisjoint(code.co_names)
+
+
+def _is_from_random(value: object) -> bool:
+    if isinstance(value, MethodType | BuiltinMethodType):
+        return isinstance(value.__self__, random.Random)
+    return value is random
 
 
 def _parts(env: object) -> list[object]:
