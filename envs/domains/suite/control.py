@@ -13,7 +13,7 @@ START_STD = np.array([1.0, 1.0])
 DISTURBANCE_STD = np.array([0.5, 0.3])
 EFFORT_WEIGHT = 0.5
 REWARD_OFFSET = 10.0
-MAX_FLOW = 4.0  # over six standard deviations of the optimal controller's largest action
+MAX_FLOW = 4.0  # over five standard deviations of the optimal controller's largest action
 
 
 class Control(Simulator):

@@ -1,4 +1,4 @@
-"""A machine that wears out unseen: when to look depends on what was seen last."""
+"""A machine that wears out unseen: an inspection tells when to repair, and when to look again."""
 
 import gymnasium as gym
 import numpy as np
