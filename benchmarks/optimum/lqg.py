@@ -1,0 +1,168 @@
+"""Exact planning for a linear-quadratic-Gaussian task with priced sensors.
+
+Whatever is measured, the best player applies the Riccati gains to the Kalman estimate, and loses a
+linear function of the estimate's covariance. That covariance does not depend on the readings, so
+the best observer follows a timetable, and seeing one reading before ordering the next gains
+nothing. N: state variables. K: timetables.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.optimum.problem import Order, subsets
+from lookout.envs.arrays import Array, Bools, Floats, Ints
+from lookout.envs.catalogue import Measurement
+from lookout.envs.knowledge import Knowledge
+
+ROUNDING = 1e-10
+"""Covariances that differ by less than this count as equal."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinearProblem:
+    """x' = dynamics @ x + u + noise, with reward offset - |x'|^2 - effort_weight * |u|^2."""
+
+    dynamics: Floats  # [N, N]
+    start_covariance: Floats  # [N, N]
+    noise_covariance: Floats  # [N, N]
+    effort_weight: float
+    reward_offset: float
+    sensors: Sequence[Measurement]  # one for each state variable, priced in units of reward
+    horizon: int
+
+    @property
+    def on_sale(self) -> Order:
+        return tuple(sensor.name for sensor in self.sensors)
+
+    def plan(self, menu: Sequence[Order], adaptive: bool = False) -> "Timetable":
+        return _best_timetable(self, tuple(subsets(self.on_sale) if adaptive else menu))
+
+    def price(self, order: Order) -> float:
+        return sum(sensor.price for sensor in self.sensors if sensor.name in order)
+
+    def predict(self, covariance: Floats) -> Floats:
+        """The covariance one step later, [..., N, N]."""
+        return self.dynamics @ covariance @ self.dynamics.T + self.noise_covariance
+
+    def correct(self, covariance: Floats, index: int) -> tuple[Floats, Floats]:
+        """The Kalman gain of one sensor, [..., N], and the covariance after reading it."""
+        shared = covariance[..., index]
+        gain = shared / (shared[..., [index]] + self.sensors[index].noise ** 2)
+        return gain, covariance - gain[..., :, None] * shared[..., None, :]
+
+    def after(self, covariance: Floats, order: Order) -> Floats:
+        """The covariance after reading all the sensors of an order."""
+        for name in order:
+            _, covariance = self.correct(covariance, self.on_sale.index(name))
+        return covariance
+
+
+@dataclass(frozen=True)
+class Timetable:
+    """What to buy at each step, and the gains with which to act on it."""
+
+    problem: LinearProblem
+    orders: Sequence[Order]
+    gains: Sequence[Floats]  # [N, N] each
+    net_return: float
+
+    def policy(self, episodes: int) -> "KalmanPolicy":
+        return KalmanPolicy(self, episodes)
+
+
+class KalmanPolicy:
+    """Follows a timetable, and acts on the Kalman estimate from the readings that it bought."""
+
+    def __init__(self, plan: Timetable, episodes: int) -> None:
+        self.plan = plan
+        self.step = 0
+        self.estimate: Floats = np.zeros((episodes, len(plan.problem.sensors)))
+        self.covariance = plan.problem.start_covariance
+
+    def order(self, known: Knowledge) -> Bools:
+        return np.isin(self.plan.problem.on_sale, self.plan.orders[self.step]) & ~known.ordered
+
+    def act(self, known: Knowledge) -> Array:
+        problem = self.plan.problem
+        for name in self.plan.orders[self.step]:
+            index = problem.on_sale.index(name)
+            gain, self.covariance = problem.correct(self.covariance, index)
+            self.estimate += np.outer(known.value(name) - self.estimate[:, index], gain)
+        action: Floats = -self.estimate @ self.plan.gains[self.step].T
+        self.estimate = self.estimate @ problem.dynamics.T + action
+        self.covariance = problem.predict(self.covariance)
+        self.step += 1
+        return action
+
+
+@cache
+def _best_timetable(problem: LinearProblem, menu: tuple[Order, ...]) -> Timetable:
+    regulator = _regulator(problem)
+    orders, loss = _best_orders(problem, menu, regulator.error_weights)
+    return Timetable(problem, orders, regulator.gains, regulator.informed_return - loss)
+
+
+class _Regulator(NamedTuple):
+    gains: list[Floats]  # by step: u = -gain @ estimate
+    error_weights: list[Floats]  # by step: an uncertain estimate loses trace(weight @ covariance)
+    informed_return: float  # with the state known for free
+
+
+def _regulator(problem: LinearProblem) -> _Regulator:
+    """The backward Riccati recursion."""
+    identity = np.eye(len(problem.sensors))
+    cost_to_go, noise_cost = np.zeros_like(identity), 0.0
+    gains, error_weights = [], []
+    for _ in range(problem.horizon):
+        next_cost = identity + cost_to_go
+        curvature = problem.effort_weight * identity + next_cost
+        gain = np.linalg.solve(curvature, next_cost @ problem.dynamics)
+        error_weight = gain.T @ curvature @ gain
+        cost_to_go = problem.dynamics.T @ next_cost @ problem.dynamics - error_weight
+        noise_cost += np.trace(next_cost @ problem.noise_covariance)
+        gains.append(gain)
+        error_weights.append(error_weight)
+    cost = noise_cost + np.trace(cost_to_go @ problem.start_covariance)
+    informed_return = float(problem.horizon * problem.reward_offset - cost)
+    return _Regulator(gains[::-1], error_weights[::-1], informed_return)
+
+
+def _best_orders(
+    problem: LinearProblem, menu: Sequence[Order], error_weights: Sequence[Floats]
+) -> tuple[list[Order], float]:
+    """The timetable that loses least to prices and uncertainty, and that loss."""
+    timetables: list[list[Order]] = [[]]
+    losses: Floats = np.zeros(1)  # [K]
+    covariances = problem.start_covariance[None]  # [K, N, N]
+    for weight in error_weights:
+        timetables = [[*earlier, order] for order in menu for earlier in timetables]
+        covariances = np.concatenate([problem.after(covariances, order) for order in menu])
+        losses = np.concatenate([losses + problem.price(order) for order in menu])
+        losses += np.einsum("ij,kji->k", weight, covariances)
+        covariances = problem.predict(covariances)
+        kept = _undominated(losses, covariances)
+        timetables = [timetables[index] for index in kept]
+        losses, covariances = losses[kept], covariances[kept]
+    return timetables[0], float(losses[0])
+
+
+def _undominated(losses: Floats, covariances: Floats) -> Ints:
+    """The timetables that may yet be best, least loss first.
+
+    One that has lost more than another, and is no more certain in any direction, cannot catch up.
+    """
+    kept = []
+    left = np.argsort(losses, kind="stable")
+    while len(left):
+        best, left = left[0], left[1:]
+        kept.append(best)
+        excess = covariances[left] - covariances[best]
+        # The variances settle most cases, at a small part of the cost of the eigenvalues.
+        beaten = excess.diagonal(axis1=1, axis2=2).min(axis=1) >= -ROUNDING
+        beaten[beaten] = np.linalg.eigvalsh(excess[beaten])[:, 0] >= -ROUNDING
+        left = left[~beaten]
+    return np.array(kept)
