@@ -37,6 +37,7 @@ class Desk:
         self._allowance = np.full(size, np.inf)
         self._budget_before = self.known.budget_left.copy()
         self._rehearsal = False
+        self.awaits_reveal = True  # Orders may have been granted since the last `reveal`.
 
     def restart(self, rows: Ints, rng: np.random.Generator) -> None:
         """Forget all about `rows`, and draw their prices."""
@@ -49,13 +50,17 @@ class Desk:
 
     def open(self, state: Floats, rng: np.random.Generator) -> None:
         """Begin a step: show free features and results that are due, and order what must be."""
+        self.look(state, rng)
+        self._apply_limits()
+
+    def look(self, state: Floats, rng: np.random.Generator) -> None:
+        """Show a state's free features and the results that are due. Nothing is ordered."""
         self.state = state
         self._offered = self._with_noise(state[:, self._links[:, 1]], rng)
         if self._free_links:
             rows, slot = np.arange(len(state)), self.known.step % self._results.shape[1]
             self._results[rows, slot, -self._free_links :] = self._offered[:, -self._free_links :]
         self._deliver()
-        self._apply_limits()
 
     def order(self, request: Bools) -> None:
         """Buy what is asked for and allowed, [B, M], and show the results that take no time."""
@@ -65,6 +70,7 @@ class Desk:
     def grant(self, request: Bools) -> None:
         """Buy what is asked for and allowed, [B, M], but show nothing until `reveal`."""
         self._grant(request, self._blocked, self._allowance)
+        self.awaits_reveal = True
 
     def reveal(self) -> None:
         """Take the readings of this step's orders."""
@@ -73,6 +79,7 @@ class Desk:
         known, on_sale = self.known, self._links[: len(self._links) - self._free_links]
         desk_kernels.sample(self._results, known.step, known.order_age, self._offered, on_sale)
         self._deliver()
+        self.awaits_reveal = False
 
     def close(self, action: Array) -> None:
         """End a step in which the player took `action`: all that is known grows a step older."""
@@ -107,6 +114,7 @@ class Desk:
         self.known = Knowledge(self.terms.catalogue, **known)
         for name in _ROW_ARRAYS:
             setattr(self, name, np.array(saved[name]))
+        self.awaits_reveal = True
 
     def _index_links(self) -> None:
         catalogue = self.terms.catalogue

@@ -77,6 +77,8 @@ class Sensing:
     def advance(self, action: Array, info_keys: Sequence[str] = (), restart: bool = True) -> Step:
         """Apply the player's actions, [B, ...]. Without `restart`, an ending calls for `seed`."""
         desk, known = self.desk, self.known
+        if desk.awaits_reveal:  # Mandatory orders are charged even in a step without `order`.
+            desk.reveal()
         action = self.terms.safety.permitted(known, action)
         next_state, reward, terminated, truncated = self.batch.step(action)
         if not np.isfinite(reward).all():
@@ -104,6 +106,8 @@ class Sensing:
         if restart or not len(ended):
             self._cut_at[ended] = _NO_LIMIT
             self._begin(next_state.copy(), ended)
+        else:
+            desk.look(next_state.copy(), self._streams[2])
         return step
 
     def state_dict(self) -> dict[str, Any] | None:
