@@ -1,0 +1,128 @@
+"""Evaluates a pair on a task: a summary with intervals and, if asked, an export."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lookout.agents.learned import LearnedObserver
+from lookout.agents.pair import Pair
+from lookout.envs.domain import Outcome
+from lookout.envs.errors import InputError, unknown
+from lookout.envs.seeds import Purpose, seed_for
+from lookout.envs.sensing import Sensing
+from lookout.envs.task import Task
+from lookout.envs.terms import Terms
+from lookout.evaluation.episodes import ENDLESS_EPISODE_LIMIT, play
+from lookout.evaluation.files import export, prepare_folder
+from lookout.evaluation.ledger import Ledger
+from lookout.evaluation.outcomes import Attributes, distinct_outcomes
+from lookout.evaluation.recording import Recording
+from lookout.evaluation.summary import summarize
+
+_BATCHED_WAVE, _PLAIN_WAVE = 2048, 32
+_MOST_VALUES_IN_A_WAVE = 2**21  # Tasks with thousands of features get fewer rows.
+
+
+def evaluate_pair(
+    pair: Pair,
+    task: Task,
+    terms: Terms,
+    *,
+    episodes: int,
+    seed: int,
+    deterministic: bool = False,
+    gamma: float | None = None,
+    outcomes: Sequence[Outcome] = (),
+    group_by: Sequence[str] = (),
+    workers: int = 0,
+    out: Path | None = None,
+    about: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Play whole episodes and give their summary. docs/evaluation.md lists its keys and files.
+
+    Args:
+        deterministic: Policies take their most likely choice.
+        gamma: Also report returns with this discount.
+        outcomes: Reported beside the domain's own.
+        group_by: Attributes to compare groups by; by default the domain's that allow it.
+        workers: Processes for a plain Gymnasium task. Results do not depend on it.
+        out: The folder to export to. Without it, nothing is kept per step.
+        about: Further keys for the summary. Its `warnings` go before the evaluation's own.
+    """
+    _check_settings(episodes, seed, gamma)
+    outcomes = distinct_outcomes([*task.domain.outcomes, *outcomes])
+    attributes = Attributes(task.domain.attributes, group_by)
+    ledger = Ledger(terms, episodes, gamma, outcomes, attributes)
+    recording = None
+    if out is not None:
+        prepare_folder(out)
+        recording = Recording(terms, _takes_several_turns(pair))
+
+    rows = _wave_size(task, episodes)
+    with Sensing(task, terms, rows, min(workers, rows)) as sensing:
+        for moment in play(
+            *(pair, sensing, episodes, seed, Purpose.EVALUATION),
+            deterministic=deterministic,
+            info_keys=[outcome.key for outcome in outcomes],
+            keep_knowledge=recording is not None,
+            on_wave=lambda: attributes.add_wave(sensing.batch),
+        ):
+            ledger.add(moment)
+            if recording is not None:
+                recording.add(moment)
+        for tally in ledger.outcomes:
+            if not tally.appeared:
+                raise _absent(tally.outcome.key, _offered_keys(pair, sensing, seed))
+
+    summary = _with_about(summarize(ledger, list(group_by)), about or {})
+    if out is not None and recording is not None:
+        export(out, summary, ledger, recording)
+    return summary
+
+
+def _check_settings(episodes: int, seed: int, gamma: float | None) -> None:
+    if episodes < 1:
+        raise InputError(f"episodes must be 1 or more, not {episodes}.")
+    if seed < 0:
+        raise InputError(f"seed must be 0 or more, not {seed}.")
+    if gamma is not None and not 0 <= gamma <= 1:
+        raise InputError(f"gamma must be from 0 to 1, not {gamma}.")
+
+
+def _wave_size(task: Task, episodes: int) -> int:
+    """Rows that share the episodes evenly, so that the last wave is not mostly idle."""
+    most = _BATCHED_WAVE if task.batched else _PLAIN_WAVE
+    most = min(most, _MOST_VALUES_IN_A_WAVE // len(task.domain.features))
+    waves = -(-episodes // most)
+    return -(-episodes // waves)
+
+
+def _takes_several_turns(pair: Pair) -> bool:
+    return isinstance(pair.observer, LearnedObserver) and pair.observer._masking.repeats
+
+
+def _offered_keys(pair: Pair, sensing: Sensing, seed: int) -> list[str]:
+    """The `info` keys of all steps up to a first ending, whose own a reset would replace."""
+    sensing.seed(seed_for(Purpose.EVALUATION, seed))
+    context = pair.new_context(sensing.num_envs, np.random.default_rng(seed))
+    keys: set[str] = set()
+    for _ in range(ENDLESS_EPISODE_LIMIT):
+        step = sensing.advance(pair.take_turns(sensing.desk, context)[1], restart=False)
+        keys.update(sensing.batch.info_keys())
+        if step.ended.any():
+            break
+    return sorted(keys)
+
+
+def _absent(key: str, offered: list[str]) -> InputError:
+    if key in offered:
+        return InputError(f"info[{key!r}] was never a single number, so it cannot be an outcome.")
+    return unknown("info key", key, offered)
+
+
+def _with_about(summary: dict[str, Any], about: Mapping[str, Any]) -> dict[str, Any]:
+    warnings = [*about.get("warnings", ()), *summary.pop("warnings", ())]
+    added = {key: value for key, value in about.items() if key not in (*summary, "warnings")}
+    return summary | added | ({"warnings": warnings} if warnings else {})

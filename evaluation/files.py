@@ -1,0 +1,76 @@
+"""Writes an export, so that a failure leaves the earlier one whole."""
+
+import csv
+import json
+import os
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from lookout.envs.errors import InputError, TaskError
+from lookout.evaluation import tables
+from lookout.evaluation.ledger import Ledger
+from lookout.evaluation.recording import Columns, Recording
+
+_SUMMARY, _ORDERS = "summary.json", "orders.csv"
+
+
+def prepare_folder(out: Path) -> None:
+    """Find out before playing whether the export can be written."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        TemporaryDirectory(dir=out).cleanup()
+    except OSError as error:
+        reason = "it is a file" if out.is_file() else error.strerror
+        raise InputError(f"Cannot export to the folder {out}: {reason}.") from error
+
+
+def export(out: Path, summary: dict[str, Any], ledger: Ledger, recording: Recording) -> None:
+    """Write all files aside, then move them in. While `summary.json` is there, they all agree."""
+    try:
+        with TemporaryDirectory(prefix=".unfinished-", dir=out) as name:
+            draft = Path(name)
+            _write_all(draft, summary, ledger, recording)
+            for stale in (_SUMMARY, _ORDERS):
+                (out / stale).unlink(missing_ok=True)
+            for path in sorted(draft.iterdir(), key=lambda path: path.name == _SUMMARY):
+                path.replace(out / path.name)
+    except OSError as error:
+        raise TaskError(f"The export to {out} failed: {error.strerror or error}.") from error
+
+
+def _write_all(folder: Path, summary: dict[str, Any], ledger: Ledger, recording: Recording) -> None:
+    steps, orders = recording.finish()
+    for name, contents in tables.trajectories(steps, ledger):
+        with _durable(folder / name) as file:
+            pickle.dump(contents, file, protocol=4)
+    _write_table(folder / "steps.csv", tables.steps_table(steps, ledger.terms))
+    _write_table(folder / "episodes.csv", tables.episodes_table(ledger))
+    if orders is not None:
+        _write_table(folder / _ORDERS, tables.orders_table(orders, ledger.terms.catalogue))
+    with _durable(folder / _SUMMARY) as file:
+        file.write(f"{json.dumps(summary, indent=2, allow_nan=False, default=str)}\n".encode())
+
+
+def _write_table(path: Path, table: Columns) -> None:
+    import pandas as pd  # It is slow to import, and only exports need it.
+
+    columns = {k: v.view(np.int8) if v.dtype == bool else v for k, v in table.items()}
+    with _durable(path) as file:
+        # All text is quoted, so that no spreadsheet splits a name at a semicolon.
+        pd.DataFrame(columns, copy=False).to_csv(
+            file, index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
+        )
+
+
+@contextmanager
+def _durable(path: Path) -> Iterator[BinaryIO]:
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
