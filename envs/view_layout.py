@@ -1,0 +1,94 @@
+"""The flat observation vectors of the PettingZoo views. docs/pettingzoo.md lists their parts."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from lookout.envs.arrays import Array, Bools, Floats
+from lookout.envs.knowledge import Knowledge
+from lookout.envs.terms import Terms
+
+
+class _Extra(NamedTuple):
+    size: int
+    low: float
+    high: float
+    read: Callable[[Knowledge], ArrayLike]
+
+
+class Layout:
+    """The mask, the readings, and the extras that the terms call for.
+
+    Args:
+        ordering: The agent chooses orders for the step that it is shown.
+        within_step: It does so in several turns.
+        last_action: It sees the player's last action.
+
+    Attributes:
+        parts: Where each named part lies in the vector.
+    """
+
+    def __init__(
+        self,
+        terms: Terms,
+        *,
+        ordering: bool = False,
+        within_step: bool = False,
+        last_action: bool = False,
+    ) -> None:
+        features = len(terms.catalogue.features)
+        self._extras = _extras(terms, ordering, within_step, last_action)
+        shapes = {"mask": (features, 0.0, 1.0), "readings": (features, -np.inf, np.inf)}
+        shapes |= {name: extra[:3] for name, extra in self._extras.items()}
+        sizes, low, high = (list(column) for column in zip(*shapes.values(), strict=True))
+        self.space = spaces.Box(*np.repeat([low, high], sizes, axis=1).astype(np.float32))
+        ends = np.cumsum(sizes).tolist()
+        self.parts = {
+            name: slice(end - size, end)
+            for name, size, end in zip(shapes, sizes, ends, strict=True)
+        }
+
+    def vector(self, mask: Bools, readings: Floats, known: Knowledge) -> Floats:
+        """From one row's mask, readings and knowledge."""
+        parts = [mask, readings, *(extra.read(known) for extra in self._extras.values())]
+        return np.concatenate([np.ravel(part) for part in parts], dtype=np.float32)
+
+
+def _extras(
+    terms: Terms, ordering: bool, within_step: bool, last_action: bool
+) -> dict[str, _Extra]:
+    measurements, horizon = terms.catalogue.measurements, terms.max_episode_steps
+    count, step_budget = len(measurements), terms.step_budget
+    delays = np.array([measurement.delay for measurement in measurements])
+    limited = terms.budget is not None or step_budget is not None or bool(terms.safety_rules)
+    extras = {}
+    if terms.finite_horizon and horizon is not None:
+        extras["time_left"] = _Extra(1, 0, np.inf, lambda known: horizon - known.step)
+    if terms.budget is not None:
+        extras["budget_left"] = _Extra(1, 0, np.inf, lambda known: known.budget_left)
+    if step_budget is not None:
+        extras["step_budget_left"] = _Extra(
+            1, 0, np.inf, lambda known: np.maximum(step_budget - known.step_cost, 0)
+        )
+    if terms.price_range:
+        extras["prices"] = _Extra(count, 0, np.inf, lambda known: known.prices)
+    if delays.any():
+        extras["pending"] = _Extra(count, 0, 1, lambda known: known.order_age < delays)
+    if within_step:
+        extras["ordered"] = _Extra(count, 0, 1, lambda known: known.ordered)
+    if within_step or (ordering and limited):
+        extras["available"] = _Extra(count, 0, 1, lambda known: known.available)
+    if last_action:
+        size = spaces.flatdim(terms.action_space)
+        extras["last_action"] = _Extra(size, -np.inf, np.inf, lambda k: _last_action(k, terms))
+    return extras
+
+
+def _last_action(known: Knowledge, terms: Terms) -> Array:
+    """One-hot where it is a choice; zeros before the first."""
+    if known.step[0] == 0:
+        return np.zeros(spaces.flatdim(terms.action_space))
+    return np.asarray(spaces.flatten(terms.action_space, known.last_action[0]))
