@@ -39,8 +39,8 @@ def build_pair(design: PairDesign, domain: Domain, terms: Terms, device: torch.d
         raise InputError(f"{terms.task_name} has nothing on sale, so set observer to 'none'.")
 
     def policy(role: Role, head: Head, encoder: Encoder) -> Policy:
-        actor = Actor(encoder.size, head, design.hidden, design.memory)
-        return Policy(role, encoder, actor.to(device))
+        actor = Actor(encoder.size, head.size, design.hidden, design.memory)
+        return Policy(role, encoder, actor.to(device), head)
 
     player_encoder = Encoder(terms, before_orders=False, last_action=True)
     if design.single_agent:

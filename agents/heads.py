@@ -6,6 +6,7 @@ torch, where the gradients are.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -14,32 +15,39 @@ import torch
 from scipy.special import expit
 from torch import Tensor, nn
 
-from lookout.envs.arrays import Floats
+from lookout.envs.arrays import Floats, Ints
 from lookout.envs.compiled import kernel
+
+CATEGORICAL, BERNOULLI, GAUSSIAN = range(3)
 
 RULED_OUT = -1e4
 """The logit of a choice that is not allowed. Finite, since 0 * infinity would poison entropies."""
 
+LOG_STD_RANGE = (-5.0, 0.5)
+LOG_STD_START = 1.5  # Where on the sigmoid between those an output of 0 lies: a spread of 0.6
 
-class Head(nn.Module):
-    size: int
-    width: int
 
+class Head(ABC):
+    """`layout` describes it to the compiled loops: kind, first output, size, first choice."""
+
+    def __init__(self, layout: Sequence[Sequence[int]], width: int) -> None:
+        self.layout: Ints = np.array(layout, np.int64)
+        self.size, self.width = int(self.layout[:, 2].sum()), width
+
+    @abstractmethod
     def sample(self, outputs: Floats, rng: np.random.Generator | None) -> Floats:
         """Draw a choice for each row; without `rng`, take the most likely one."""
-        raise NotImplementedError
 
+    @abstractmethod
     def score(self, outputs: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
         """The log-probability of each choice and the entropy of its distribution, [...] each."""
-        raise NotImplementedError
 
 
 class Categorical(Head):
     """One of `options`."""
 
     def __init__(self, options: int) -> None:
-        super().__init__()
-        self.size, self.width = options, 1
+        super().__init__([(CATEGORICAL, 0, options, 0)], 1)
 
     def sample(self, outputs: Floats, rng: np.random.Generator | None) -> Floats:
         if rng is None:
@@ -47,78 +55,62 @@ class Categorical(Head):
         return _draw_categories(np.ascontiguousarray(outputs), rng.random(len(outputs)))
 
     def score(self, outputs: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
-        # Options go first: torch is several times slower along a short last axis.
-        log_probs = outputs.movedim(-1, 0).contiguous().log_softmax(0)
-        chosen = log_probs.gather(0, choice.movedim(-1, 0).long())[0]
-        return chosen, -(log_probs.exp() * log_probs).sum(0)
+        log_probs = outputs.log_softmax(-1)
+        return log_probs.gather(-1, choice.long())[..., 0], -(log_probs.exp() * log_probs).sum(-1)
 
 
 class Bernoulli(Head):
     """Yes or no to each of `count` questions."""
 
     def __init__(self, count: int) -> None:
-        super().__init__()
-        self.size = self.width = count
+        super().__init__([(BERNOULLI, 0, count, 0)], count)
 
     def sample(self, outputs: Floats, rng: np.random.Generator | None) -> Floats:
         threshold = 0.5 if rng is None else rng.random(outputs.shape, np.float32)
         return np.greater(expit(outputs), threshold).astype(np.float32)
 
     def score(self, outputs: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
-        return _ScoreBernoulli.apply(outputs, choice)  # type: ignore[no-untyped-call, no-any-return]
-
-
-class _ScoreBernoulli(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx, logits, choice):  # type: ignore
-        probability = logits.sigmoid()
-        normaliser = logits.clamp(min=0) - torch.maximum(probability, 1 - probability).log()
-        ctx.save_for_backward(logits, choice, probability)
-        ones = logits.new_ones(logits.shape[-1])
-        return (logits * choice - normaliser) @ ones, (normaliser - logits * probability) @ ones
-
-    @staticmethod
-    def backward(ctx, d_log_prob, d_entropy):  # type: ignore
-        logits, choice, probability = ctx.saved_tensors
-        return d_log_prob[..., None] * (choice - probability) - d_entropy[..., None] * (logits * probability * (1 - probability)), None
+        softplus = nn.functional.softplus(outputs)
+        entropy = softplus - outputs.sigmoid() * outputs
+        return (choice * outputs - softplus).sum(-1), entropy.sum(-1)
 
 
 class Gaussian(Head):
-    """`count` real numbers, each with a learned spread that is the same in every state."""
+    """`count` real numbers. The outputs are their means, then what sets their spreads."""
 
     def __init__(self, count: int) -> None:
-        super().__init__()
-        self.size = self.width = count
-        self.log_std = nn.Parameter(torch.full((count,), -0.5))
+        super().__init__([(GAUSSIAN, 0, 2 * count, 0)], count)
 
     def sample(self, outputs: Floats, rng: np.random.Generator | None) -> Floats:
+        mean, spread = outputs[:, : self.width], outputs[:, self.width :]
         if rng is None:
-            return outputs.copy()
-        std: Floats = np.exp(self.log_std.numpy(force=True))
-        return outputs + std * rng.standard_normal(outputs.shape, np.float32)
+            return mean.copy()
+        lowest, highest = LOG_STD_RANGE
+        std: Floats = np.exp(lowest + (highest - lowest) * expit(spread + LOG_STD_START))
+        return mean + std * rng.standard_normal(mean.shape, np.float32)
 
     def score(self, outputs: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
-        deviation = (choice - outputs) * (-self.log_std).exp()
-        log_scale = (self.log_std + 0.5 * math.log(2 * math.pi)).sum()
-        log_prob = -0.5 * deviation.square().sum(-1) - log_scale
-        return log_prob, (log_scale + 0.5 * self.size).expand_as(log_prob)
+        (mean, spread), (lowest, highest) = outputs.chunk(2, -1), LOG_STD_RANGE
+        log_std = lowest + (highest - lowest) * (spread + LOG_STD_START).sigmoid()
+        log_scale = log_std + 0.5 * math.log(math.tau)
+        deviation = (choice - mean) / log_std.exp()
+        return -(0.5 * deviation.square() + log_scale).sum(-1), (log_scale + 0.5).sum(-1)
 
 
 class Product(Head):
     """Independent choices, side by side."""
 
     def __init__(self, parts: Sequence[Head]) -> None:
-        super().__init__()
-        self.parts = nn.ModuleList(parts)
-        self.size, self.width = sum(p.size for p in parts), sum(p.width for p in parts)
         outputs, choices = _spans([p.size for p in parts]), _spans([p.width for p in parts])
-        self._layout = list(zip(parts, outputs, choices, strict=True))
+        self._parts = list(zip(parts, outputs, choices, strict=True))
+        layout = [np.add(row, (0, o.start, 0, c.start)) for p, o, c in self._parts for row in p.layout]
+        super().__init__(layout, choices[-1].stop)
 
     def sample(self, outputs: Floats, rng: np.random.Generator | None) -> Floats:
-        return np.hstack([part.sample(outputs[:, own], rng) for part, own, _ in self._layout])
+        return np.hstack([part.sample(outputs[:, own], rng) for part, own, _ in self._parts])
 
     def score(self, outputs: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
-        scores = [part.score(outputs[..., o], choice[..., c]) for part, o, c in self._layout]
+        scores = [part.score(outputs[..., o], choice[..., c]) for part, o, c in self._parts]
         log_probs, entropies = zip(*scores, strict=True)
         return torch.stack(log_probs).sum(0), torch.stack(entropies).sum(0)
 

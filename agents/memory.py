@@ -1,11 +1,9 @@
 """A policy's memory: a recurrent cell run over sequences in which episodes start anew."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
-
-from lookout.agents import gru_kernel
 
 MemoryKind = Literal["gru", "lstm", "none"]
 
@@ -21,36 +19,27 @@ class Memory(nn.Module):
 
 
 class GRU(Memory):
-    """Runs the fused kernel on a CPU, and `plain` anywhere else."""
+    """The cell that `lookout.agents.fused.gru` sets out."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.state_size = width
-        matrices = [nn.init.orthogonal_(torch.empty(width, width)) for _ in range(6)]
-        self.weights = nn.Parameter(torch.stack(matrices))
-        self.biases = nn.Parameter(torch.zeros(4, width))
-        with torch.no_grad():  # Units start with a range of time scales, from 2 steps to about 20.
-            self.biases[1] = torch.linspace(0, 3, width)
+        layers, matrices = torch.zeros(3, width + 1, width), torch.zeros(3, width, width)
+        for matrix in (*layers[:, :-1], *matrices):
+            nn.init.orthogonal_(matrix)
+        layers[1, -1] = torch.linspace(0, 3, width)  # Units keep their state for 2 to 20 steps.
+        self.layers, self.matrices = nn.Parameter(layers), nn.Parameter(matrices)
 
     def forward(self, inputs: Tensor, starts: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        if not inputs.is_cpu:
-            outputs = self.plain(inputs, starts, state)
-        elif torch.is_grad_enabled():
-            outputs = _FusedGRU.apply(inputs, starts, state, self.weights, self.biases)  # type: ignore[no-untyped-call]
-        else:
-            outputs, _ = _run_kernel(inputs, starts, state, self.weights, self.biases)
-        return outputs, outputs[-1]
-
-    def plain(self, inputs: Tensor, starts: Tensor, state: Tensor) -> Tensor:
-        from_inputs = inputs[:, None] @ self.weights[:3] + self.biases[:3, None]  # [T, 3, B, H]
+        from_inputs = inputs[:, None] @ self.layers[:, :-1] + self.layers[:, -1:]  # [T, 3, B, H]
         outputs = []
         for (x_r, x_z, x_n), start in zip(from_inputs, starts, strict=True):
             state = state.masked_fill(start[:, None], 0)
-            h_r, h_z, h_n = state @ self.weights[3:]
-            new = torch.tanh(x_n + torch.sigmoid(x_r + h_r) * (h_n + self.biases[3]))
+            h_r, h_z, h_n = state @ self.matrices
+            new = torch.tanh(x_n + torch.sigmoid(x_r + h_r) * h_n)
             state = new + torch.sigmoid(x_z + h_z) * (state - new)
             outputs.append(state)
-        return torch.stack(outputs)
+        return torch.stack(outputs), state
 
 
 class LSTM(Memory):
@@ -70,37 +59,3 @@ class LSTM(Memory):
 
 def make_memory(kind: MemoryKind, width: int) -> Memory:
     return Memory() if kind == "none" else {"gru": GRU, "lstm": LSTM}[kind](width)
-
-
-def _arrays(*tensors: Tensor) -> list[Any]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
-
-
-def _run_kernel(inputs: Tensor, *arguments: Tensor) -> tuple[Tensor, Tensor]:
-    steps, batch, width = inputs.shape
-    outputs, gates = torch.empty(steps, batch, width), torch.empty(steps, 4, batch, width)
-    gru_kernel.forward(*_arrays(outputs, gates, inputs, *arguments))
-    return outputs, gates
-
-
-class _FusedGRU(torch.autograd.Function):
-    """The kernel as an autograd step. No gradient flows to the initial state."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, inputs: Tensor, starts: Tensor, state: Tensor, weights: Tensor, biases: Tensor
-    ) -> Tensor:
-        outputs, gates = _run_kernel(inputs, starts, state, weights, biases)
-        ctx.save_for_backward(outputs, gates, inputs, starts, state, weights)
-        return outputs
-
-    @staticmethod
-    def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        outputs, gates, inputs, starts, state, weights = ctx.saved_tensors
-        d_inputs, d_weights = torch.empty(inputs.shape), torch.zeros(weights.shape)
-        d_biases = torch.zeros(4, inputs.shape[-1])
-        gru_kernel.backward(
-            *_arrays(d_inputs, d_weights, d_biases, d_outputs, outputs, gates),
-            *_arrays(inputs, starts, state, weights.mT),
-        )
-        return d_inputs, None, None, d_weights, d_biases

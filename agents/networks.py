@@ -1,31 +1,64 @@
-"""The actor, which decides, and the critic, which only training uses."""
+"""The actor, which decides, and the critic, which only training uses.
+
+A dense layer is one matrix, [I + 1, O], whose last row is the bias. On a CPU the compiled twins in
+`lookout.agents.fused` work on the same memory, through `arrays`.
+"""
 
 import math
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lookout.agents.heads import Head
-from lookout.agents.memory import MemoryKind, make_memory
+from lookout.agents.fused import networks as twins
+from lookout.agents.memory import GRU, LSTM, MemoryKind, make_memory
+from lookout.envs.arrays import Array, Floats
+
+_NO_LAYERS = np.zeros((0, 0, 0), np.float32)
 
 
 class Actor(nn.Module):
-    """inputs -> embedding -> memory -> features -> the head's outputs."""
+    """inputs -> embedding -> memory -> features -> the outputs that a head reads."""
 
-    def __init__(self, input_size: int, head: Head, hidden: int, memory: MemoryKind) -> None:
+    def __init__(self, input_size: int, output_size: int, hidden: int, memory: MemoryKind) -> None:
         super().__init__()
-        self.embed = _linear(input_size, hidden)
+        self.hidden = hidden
+        self.embed = _layer(input_size, hidden)
         self.memory = make_memory(memory, hidden)
-        self.decide = _linear(hidden, hidden)
-        self.emit = _linear(hidden, head.size, gain=0.01)  # All choices start equally likely.
-        self.head = head
+        self.decide = _layer(hidden, hidden)
+        self.emit = _layer(hidden, output_size, gain=0.01)  # All choices start equally likely.
+
+    @property
+    def fused(self) -> bool:
+        """Whether the compiled twins can run it."""
+        return self.emit.is_cpu and not isinstance(self.memory, LSTM)
 
     def forward(self, inputs: Tensor, starts: Tensor, state: Tensor) -> tuple[Tensor, ...]:
         """[T, B, D], [T, B], [B, S] -> outputs [T, B, size], features [T, B, H], state [B, S]"""
-        embedded = _rectified(self.embed, inputs)
+        embedded = _dense(inputs, self.embed).relu()
         remembered, state = self.memory(embedded, starts, state)
         features = embedded + remembered
-        return self.emit(_rectified(self.decide, features)), features, state
+        return _dense(_dense(features, self.decide).relu(), self.emit), features, state
+
+    def step(self, inputs: Floats, state: Floats) -> tuple[Floats, Floats, Floats]:
+        """One turn, without gradients: [B, D], [B, S] -> [B, size], [B, H], [B, S]."""
+        starts = np.zeros(len(inputs), bool)
+        if self.fused:
+            outputs, features, trace = twins.actor_forward(self.arrays(), inputs, starts, state)
+            return outputs, features, trace[0]
+        with torch.no_grad():
+            results = self(*(_tensor(a, self.emit) for a in (inputs[None], starts[None], state)))
+        outputs, features, state = (result.numpy(force=True) for result in results)
+        return outputs[0], features[0], state
+
+    def arrays(self, part: str = "data") -> twins.ActorWeights:
+        """NumPy views of each parameter's "data" or "grad"."""
+        embed, decide, emit = _views(part, self.embed, self.decide, self.emit)
+        memory = self.memory
+        if isinstance(memory, GRU):
+            return embed, *_views(part, memory.layers, memory.matrices), decide, emit
+        return embed, _NO_LAYERS, _NO_LAYERS, decide, emit
 
 
 class Critic(nn.Module):
@@ -33,32 +66,46 @@ class Critic(nn.Module):
 
     def __init__(self, input_size: int, hidden: int) -> None:
         super().__init__()
-        self.embed = _linear(input_size, hidden, gain=1.0)
-        self.recall = _linear(hidden, hidden, gain=1.0)
-        self.judge = _linear(hidden, hidden)
-        self.emit = _linear(hidden, 1, gain=0.1)
+        self.embed = _layer(input_size, hidden, gain=1.0)
+        self.recall = _layer(hidden, hidden, gain=1.0)
+        self.judge = _layer(hidden, hidden)
+        self.emit = _layer(hidden, 1, gain=0.1)
 
     def forward(self, inputs: Tensor, features: Tensor) -> Tensor:
         """[..., D], [..., H] -> [...], in standardised units of return"""
-        embedded = (self.embed(inputs) + self.recall(features)).relu_()
-        value: Tensor = self.emit(_rectified(self.judge, embedded))
-        return value.squeeze(-1)
+        embedded = (_dense(inputs, self.embed) + _dense(features, self.recall)).relu()
+        return _dense(_dense(embedded, self.judge).relu(), self.emit)[..., 0]
+
+    def estimate(self, inputs: Floats, features: Floats) -> Floats:
+        """Without gradients: [N, D], [N, H] -> [N]."""
+        if self.emit.is_cpu:
+            return twins.critic_values(self.arrays(), inputs, features)
+        with torch.no_grad():
+            values = self.forward(_tensor(inputs, self.emit), _tensor(features, self.emit))
+        return values.numpy(force=True)
+
+    def arrays(self, part: str = "data") -> twins.CriticWeights:
+        return _views(part, self.embed, self.recall, self.judge, self.emit)
 
     @torch.no_grad()
     def restate(self, gain: float, shift: float) -> None:
         """Change the units of the output to `gain * value + shift`, and nothing else."""
-        self.emit.weight.mul_(gain)
-        self.emit.bias.mul_(gain).add_(shift)
+        self.emit.mul_(gain)[-1].add_(shift)
 
 
-def _linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    nn.init.orthogonal_(layer.weight, gain)
-    nn.init.zeros_(layer.bias)
-    return layer
+def _layer(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Parameter:
+    weights = torch.zeros(inputs + 1, outputs)
+    nn.init.orthogonal_(weights[:-1], gain)
+    return nn.Parameter(weights)
 
 
-def _rectified(layer: nn.Linear, inputs: Tensor) -> Tensor:
-    # On the flat product, since autograd copies the whole of a view that is changed in place.
-    flat = torch.addmm(layer.bias, inputs.flatten(0, -2), layer.weight.T).relu_()
-    return flat.unflatten(0, inputs.shape[:-1])  # type: ignore[no-untyped-call, no-any-return]
+def _dense(inputs: Tensor, weights: Tensor) -> Tensor:
+    return inputs @ weights[:-1] + weights[-1]
+
+
+def _views(part: str, *parameters: Tensor) -> Any:
+    return tuple(getattr(parameter, part).numpy() for parameter in parameters)
+
+
+def _tensor(array: Array, like: Tensor) -> Tensor:
+    return torch.from_numpy(array).to(like.device)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from lookout.agents.encoding import Encoder
-from lookout.agents.heads import RULED_OUT
+from lookout.agents.heads import RULED_OUT, Head
 from lookout.agents.networks import Actor
 from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.knowledge import Knowledge
@@ -60,13 +60,13 @@ class Context:
 
 
 class Policy:
-    """An encoder and an actor: from knowledge, and nothing else, to a choice."""
+    """An encoder, an actor and a head: from knowledge, and nothing else, to a choice."""
 
-    def __init__(self, role: Role, encoder: Encoder, actor: Actor) -> None:
+    def __init__(self, role: Role, encoder: Encoder, actor: Actor, head: Head) -> None:
         self.role = role
         self.encoder = encoder
         self.actor = actor
-        self.device = actor.emit.weight.device
+        self.head = head
 
     def blank_memory(self, count: int) -> Floats:
         return np.zeros((count, self.actor.memory.state_size), np.float32)
@@ -76,13 +76,10 @@ class Policy:
     ) -> Turn:
         """Choose in `rows`, among the `allowed` options, [B, size], and update their memory."""
         inputs, memory = self.encoder(known)[rows], context.memories[self.role]
-        arguments = (inputs[None], np.zeros((1, len(inputs)), bool), memory[rows])
-        with torch.inference_mode():
-            results = self.actor(*(torch.from_numpy(a).to(self.device) for a in arguments))
-        (outputs,), (features,), memory[rows] = (result.numpy(force=True) for result in results)
+        outputs, features, memory[rows] = self.actor.step(inputs, memory[rows])
         if allowed is not None:
             outputs = np.where(allowed[rows], outputs, np.float32(RULED_OUT))
-        choice = self.actor.head.sample(outputs, None if context.deterministic else context.rng)
+        choice = self.head.sample(outputs, None if context.deterministic else context.rng)
         turn = Turn(self.role, rows, inputs, features, outputs, choice)
         context.on_turn(turn)
         return turn

@@ -22,7 +22,7 @@ class Turns:
     """
 
     def __init__(self, policy: Policy, steps: int, envs: int, state_size: int) -> None:
-        head, hidden = policy.actor.head, policy.actor.emit.in_features
+        head, hidden = policy.head, policy.actor.hidden
         self.policy = policy
         self.state_size = state_size
         self.inputs = np.zeros((steps, envs, policy.encoder.size + state_size), np.float32)

@@ -1,0 +1,115 @@
+"""The gradient of the loss in `lookout.agents.ppo_loss`, block by block."""
+
+import numpy as np
+from numpy import float32
+
+from lookout.agents.fused import dense, networks
+from lookout.agents.fused.networks import ActorWeights, CriticWeights
+from lookout.agents.fused.scores import score
+from lookout.agents.heads import RULED_OUT
+from lookout.envs.arrays import Array, Bools, Floats, Ints
+from lookout.envs.compiled import kernel
+
+_BLOCK = 16  # Sequences at a time. With 32 steps and 32 units, their arrays take about 1 MB.
+
+
+@kernel
+def accumulate(
+    actor_gradients: ActorWeights,
+    critic_gradients: CriticWeights,
+    actor: ActorWeights,
+    critic: CriticWeights,
+    layout: Ints,
+    samples: tuple[Floats, Floats, Floats, Floats, Bools, Floats, Ints],
+    columns: Ints,
+    clip_range: float,
+    ent_coef: float,
+    d_belief: Floats, belief: Floats, aux: float, share: float,
+) -> Floats:
+    """Add the gradient of the mean loss over some columns of `Samples`; give the loss's record."""
+    inputs, old_outputs, choice, targets, starts, memory, count = samples
+    record, turns = np.zeros(4), 0
+    for column in columns:
+        turns += count[column]
+    for low in range(0, len(columns), _BLOCK):
+        block, length = columns[low : low + _BLOCK], 0
+        for column in block:
+            length = max(length, count[column])
+        first = np.empty(length * len(block), np.bool_)
+        for row in range(len(first)):
+            first[row] = starts[row // len(block), block[row % len(block)]]
+        seen = _gather(inputs, length, block, len(actor[0]) - 1)
+        judged_on = _gather(inputs, length, block, inputs.shape[2])
+        state = _gather(memory, 1, block, memory.shape[2])
+
+        outputs, features, trace = networks.actor_forward(actor, seen, first, state)
+        values, embedded, judged = networks.critic_forward(critic, judged_on, features)
+        _rule_out(outputs, _gather(old_outputs, length, block, outputs.shape[1]))
+        scores, slopes = score(layout, outputs, _gather(choice, length, block, choice.shape[2]))
+        tg = _gather(targets, length, block, targets.shape[2])
+        _loss_slopes(outputs, values, record, scores, slopes, tg, clip_range, ent_coef, 1 / turns)
+        d_features = networks.critic_backward(
+            critic_gradients, critic, judged_on, features, embedded, judged, values
+        )
+        ff = d_features.ravel()
+        for i in range(len(ff)):
+            ff[i] *= float32(share)
+        if aux:
+            guess = dense.forward(features, belief, False)
+            for row in range(len(guess)):
+                for k in range(guess.shape[1]):
+                    guess[row, k] = (guess[row, k] - judged_on[row, seen.shape[1] + k]) * tg[row, 3] * (2 * aux / turns / guess.shape[1])
+            dense.add(d_features, dense.backward(d_belief, features, belief, guess))
+        networks.actor_backward(
+            actor_gradients, actor, seen, first, len(block), features, trace, outputs, d_features
+        )
+    return record
+
+
+@kernel
+def _gather(source: Array, length: int, columns: Ints, width: int) -> Floats:
+    """source[:length, columns, :width], flat: [length * len(columns), width]"""
+    result = np.empty((length * len(columns), width), float32)
+    for t in range(length):
+        for index in range(len(columns)):
+            row, column = t * len(columns) + index, columns[index]
+            for k in range(width):
+                result[row, k] = source[t, column, k]
+    return result
+
+
+@kernel
+def _rule_out(outputs: Floats, old_outputs: Floats) -> None:
+    new, old = outputs.ravel(), old_outputs.ravel()
+    for i in range(len(new)):
+        new[i] = old[i] if old[i] == RULED_OUT else new[i]
+
+
+@kernel
+def _loss_slopes(
+    outputs: Floats,  # [N, size] overwritten with the loss's slope
+    values: Floats,  # [N, 1] likewise
+    record: Floats,  # [4] added to
+    scores: Floats,
+    slopes: Floats,
+    targets: Floats,  # [N, 4]
+    clip_range: float,
+    ent_coef: float,
+    weight: float,
+) -> None:
+    for row in range(len(outputs)):
+        old_log_prob, advantage, real = targets[row, 0], targets[row, 1], targets[row, 3]
+        share = weight * real
+        log_ratio = (scores[0, row] - old_log_prob) * real
+        ratio = np.exp(log_ratio)
+        gain = ratio * advantage
+        clipped_gain = min(max(ratio, 1 - clip_range), 1 + clip_range) * advantage
+        error = values[row, 0] - targets[row, 2]
+        record[0] -= share * min(gain, clipped_gain)
+        record[1] += share * 0.5 * error**2
+        record[2] += share * scores[1, row]
+        record[3] += share * (ratio - 1 - log_ratio)
+        pull = gain if abs(ratio - 1) <= clip_range or gain < clipped_gain else 0
+        for k in range(outputs.shape[1]):
+            outputs[row, k] = -share * (pull * slopes[0, row, k] + ent_coef * slopes[1, row, k])
+        values[row, 0] = share * error

@@ -1,0 +1,56 @@
+"""The PPO loss (Schulman et al. 2017) of one role, and its gradient."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lookout.agents.heads import RULED_OUT, Head
+from lookout.agents.networks import Actor, Critic
+from lookout.envs.arrays import Bools, Floats, Ints
+
+RECORDED = ("policy_loss", "value_loss", "entropy", "approx_kl")
+
+
+class Samples(NamedTuple):
+    """A rollout's columns of turns, ready to learn from."""
+
+    inputs: Floats  # [T, B, D + S] the actor's, then those that only the critic sees
+    outputs: Floats  # [T, B, size] as they were, which tells what was ruled out
+    choice: Floats  # [T, B, width]
+    targets: Floats  # [T, B, 4] old log-probability, advantage, standardised return, 0 in padding
+    starts: Bools  # [T, B]
+    memory: Floats  # [1, B, S] before the first turn
+    count: Ints  # [B]
+
+
+def ppo_loss(
+    actor: Actor,
+    critic: Critic,
+    head: Head,
+    samples: Samples,
+    columns: Ints,
+    clip_range: float,
+    ent_coef: float,
+) -> tuple[Tensor, Floats]:
+    """The mean loss over the turns of some columns, and the means that `RECORDED` names."""
+    length = samples.count[columns].max()
+    inputs, old_outputs, choice, targets, starts, memory = (
+        torch.from_numpy(np.asarray(part[:length, columns])).to(actor.emit.device)
+        for part in samples[:-1]
+    )
+    old_log_prob, advantage, target, real = targets.unbind(-1)
+    outputs, features, _ = actor(inputs[..., : len(actor.embed) - 1], starts, memory[0])
+    log_prob, entropy = head.score(outputs.masked_fill(old_outputs == RULED_OUT, RULED_OUT), choice)
+    value = critic(inputs, features)
+    assert log_prob.shape == value.shape == advantage.shape
+
+    log_ratio = (log_prob - old_log_prob) * real  # In stale padding it could overflow.
+    ratio = log_ratio.exp()
+    clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
+    policy_loss = -torch.minimum(ratio * advantage, clipped * advantage)
+    value_loss = 0.5 * (value - target).square()
+    terms = torch.stack([policy_loss, value_loss, entropy, ratio - 1 - log_ratio])
+    means = (terms * real).sum((1, 2)) / real.sum()
+    return means[0] + means[1] - ent_coef * means[2], means.numpy(force=True)
