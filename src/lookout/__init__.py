@@ -1,10 +1,11 @@
-"""Lookout learns what is worth measuring."""
+"""Lookout learns what is worth measuring. The names in `__all__` are public; all else is not."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lookout.envs.catalogue import Feature, Measurement
 from lookout.envs.domain import Domain, Outcome
+from lookout.envs.domains import register_gymnasium_ids
 from lookout.envs.errors import InputError, TaskError
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.safety import Forbid, Mandatory, RetestInterval
@@ -12,3 +13,53 @@ from lookout.envs.simulator import Simulator
 from lookout.reward_shaping.payoff import Payoff
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "Domain",
+    "Feature",
+    "Forbid",
+    "InputError",
+    "Knowledge",
+    "Mandatory",
+    "Measurement",
+    "Outcome",
+    "Payoff",
+    "RetestInterval",
+    "Run",
+    "Simulator",
+    "TaskError",
+    "check",
+    "env",
+    "evaluate",
+    "parallel_env",
+    "resume",
+    "train",
+]
+
+# These bring in torch or Numba, which take seconds, so they are imported on first use.
+_LAZY = {
+    "Run": "lookout.app.training",
+    "check": "lookout.app.environments",
+    "env": "lookout.app.environments",
+    "evaluate": "lookout.app.evaluating",
+    "parallel_env": "lookout.app.environments",
+    "resume": "lookout.app.training",
+    "train": "lookout.app.training",
+}
+
+if TYPE_CHECKING:
+    from lookout.app.environments import check, env, parallel_env
+    from lookout.app.evaluating import evaluate
+    from lookout.app.training import Run, resume, train
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'lookout' has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})
+
+
+register_gymnasium_ids()

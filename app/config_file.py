@@ -1,0 +1,87 @@
+"""Reads a settings file: YAML, JSON or TOML, as people type them."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lookout.envs.errors import InputError
+
+MAX_BYTES = 1_000_000
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """The file's values by the settings' own names. The values are not checked yet."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large for a settings file.")
+    try:
+        values = _parse(raw.decode(json.detect_encoding(raw)), path.suffix.lower())
+        if not isinstance(values, dict | None):
+            raise ValueError("it must map names to values, as in 'steps: 2e6'")
+        return _unique((_setting_name(key), value) for key, value in (values or {}).items())
+    except UnicodeError:
+        raise InputError(f"{path} is not Unicode text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}.") from None
+    except (ValueError, TypeError, yaml.YAMLError) as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}.") from None
+
+
+def _parse(text: str, suffix: str) -> Any:
+    if suffix == ".json":
+        return json.loads(text, object_pairs_hook=_unique)
+    if suffix == ".toml":
+        return tomllib.loads(text)
+    return yaml.load(text, _Loader)
+
+
+def _setting_name(key: object) -> str:
+    return re.sub(r"[-\s]+", "_", str(key).strip().lstrip("-").lower())
+
+
+def _unique(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    mapping = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"{key!r} is given twice")
+        mapping[key] = value
+    return mapping
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads numbers as Python does. In YAML 1.1, 1e-3 is text, 010 is 8 and 1:30 is 90."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):  # A few nested aliases can stand for gigabytes.
+            mark = self.get_mark()  # type: ignore[no-untyped-call]
+            raise yaml.MarkedYAMLError(problem="aliases (*name) are not read", problem_mark=mark)
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        return _unique(self.construct_pairs(node, deep=True))  # type: ignore[no-untyped-call]
+
+
+for _kind, _pattern in {
+    "null": r"~|null|Null|NULL|None|",
+    "bool": r"(?i:true|false|yes|no|on|off)",
+    "int": r"[-+]?\d+(_\d+)*",
+    "float": r"[-+]?((\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?|\.inf)",
+}.items():
+    _Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+        f"tag:yaml.org,2002:{_kind}", re.compile(f"(?:{_pattern})$"), None
+    )
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))

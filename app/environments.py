@@ -1,0 +1,54 @@
+"""A task without a run: as a PettingZoo environment, or to be checked. None of it needs torch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lookout.app.pricing import TERMS_SETTINGS, load_priced
+from lookout.app.resolution import chosen_settings, resolve
+from lookout.app.shaping import find_shaping
+from lookout.envs.check import Finding, check_task
+from lookout.envs.errors import InputError, unknown
+from lookout.envs.loading import load_task
+from lookout.envs.pettingzoo_views import AECView, ParallelView
+
+_VIEW_SETTINGS = ("last_action", "player_cost_share", "observer_cost_share", "masking")
+
+
+def parallel_env(task: Any, **settings: Any) -> ParallelView:
+    """A PettingZoo parallel environment with the agents "observer" and "player".
+
+    Args:
+        task: As for `train`.
+        settings: Those of `train` that concern the task, its prices and its budgets, and
+            `last_action`, `player_cost_share`, `observer_cost_share` and `masking`.
+    """
+    return ParallelView(**_view_arguments(task, settings))
+
+
+def env(task: Any, **settings: Any) -> AECView:
+    """Like `parallel_env`, but a PettingZoo AEC environment, in which the agents take turns."""
+    return AECView(**_view_arguments(task, settings))
+
+
+def check(
+    task: Any, *, task_args: Mapping[str, Any] | None = None, max_episode_steps: int | None = None
+) -> list[Finding]:
+    """Try a task out, and list what seems wrong with it: each a `severity` and a `message`."""
+    chosen = chosen_settings(None, {"task_args": task_args, "max_episode_steps": max_episode_steps})
+    loaded = load_task(task, chosen["task_args"], chosen["max_episode_steps"])
+    try:
+        find_shaping(*resolve(task, {k: v for k, v in chosen.items() if v}), live={})
+    except InputError as error:  # It loads, so the fault is in its preset.
+        return [Finding("error", str(error)), *check_task(loaded)]
+    return check_task(loaded)
+
+
+def _view_arguments(task: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
+    for name in settings:
+        if name not in (allowed := TERMS_SETTINGS + _VIEW_SETTINGS):
+            raise unknown("setting for an environment:", name, allowed)
+    chosen = chosen_settings(None, settings)
+    loaded, terms, _ = load_priced(task, chosen)
+    # A preset's way of training does not change an environment's spaces or rewards.
+    options = {name: chosen[name] for name in _VIEW_SETTINGS if name in chosen}
+    return {"task": loaded, "terms": terms, **options}

@@ -1,0 +1,175 @@
+"""`lookout.evaluate`: a saved pair, on the terms of training or on others."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, cast
+
+from lookout.app.checkpoints import Checkpoints, restoring
+from lookout.app.console import warn
+from lookout.app.preflight import require_memory_for_episodes
+from lookout.app.pricing import repriced
+from lookout.app.resolution import PathName, chosen_settings
+from lookout.app.run_folder import RunFolder
+from lookout.app.settings import Settings
+from lookout.app.trainer import make_pair, single_threaded
+from lookout.app.values import checked
+from lookout.envs.domain import Outcome, Reduction
+from lookout.envs.errors import InputError, unknown
+from lookout.envs.task import Task
+from lookout.envs.terms import Terms
+from lookout.evaluation.evaluator import evaluate_pair
+
+_EXPORTED = (
+    *("eval_observations.pkl", "eval_observer_actions.pkl", "eval_player_actions.pkl"),
+    *("eval_returns.pkl", "steps.csv", "episodes.csv", "orders.csv", "summary.json"),
+)
+
+
+def evaluate(
+    run: PathName,
+    *,
+    episodes: int = 100,
+    seed: int = 0,
+    deterministic: bool = False,
+    checkpoint: Literal["best", "last"] = "best",
+    price: float | None = None,
+    prices: PathName | None = None,
+    price_scale: float | None = None,
+    sheet_columns: Mapping[str, str] | None = None,
+    sheet_names: Mapping[str, str] | None = None,
+    skip_unknown: bool = False,
+    decimal: str | None = None,
+    task: Any = None,
+    task_args: Mapping[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+    gamma: float | None = None,
+    info: Mapping[str, str] | Sequence[str] | None = None,
+    group_by: Sequence[str] = (),
+    out: PathName | None = None,
+    export: bool = True,
+    workers: int = 0,
+    device: str = "cpu",
+    trust: bool = False,
+) -> dict[str, Any]:
+    """Play episodes with a run's pair, and give the summary that `lookout eval --json` prints.
+
+    The arguments are the flags of `lookout eval`. Warnings are printed, and are in the summary.
+
+    Args:
+        price: A new price for every measurement. `prices`, a sheet, reprices those that it names.
+        task: A variant with the same spaces; or the task again, where it was a live object.
+        gamma: Also report returns with this discount.
+        info: `info` keys to report, as {"key": "max"} or ["key:max"].
+        out: The folder to export to; by default eval/ in the run. `export=False` writes nothing.
+        trust: Run the code that someone else's run names.
+    """
+    options = {
+        "price": price,
+        "prices": prices,
+        "price_scale": price_scale,
+        "decimal": decimal,
+        "sheet_columns": sheet_columns,
+        "sheet_names": sheet_names,
+        "seed": seed,
+        "skip_unknown": skip_unknown,
+        "task_args": task_args,
+        "gamma": gamma,
+        "max_episode_steps": max_episode_steps,
+        "workers": workers,
+        "device": device,
+    }
+    asked = Settings(**chosen_settings(None, options))
+    episodes = checked("episodes", episodes, like="eval_episodes")
+    deterministic = checked("deterministic", deterministic, like="skip_unknown")
+    outcomes = _outcomes(info)
+    if checkpoint not in ("best", "last"):
+        raise unknown("checkpoint", checkpoint, ("best", "last"))
+    if out is not None and not export:
+        raise InputError("--out names a folder to export to, and --no-export asks for none.")
+
+    folder = RunFolder.open(run)
+    destination = _destination(folder, out) if export else None
+    loaded = folder.load_task(task, asked.task_args, asked.max_episode_steps, trust)
+    trained = folder.record.terms(loaded, folder.settings)
+    terms, warnings = repriced(trained, asked)
+    if task is not None or asked.task_args or asked.max_episode_steps:
+        terms = _on_variant(terms, loaded)
+    if folder.settings.task_args and not folder.takes_own_arguments(task):
+        names = ", ".join(folder.settings.task_args)
+        warnings.append(f"The run's task arguments ({names}) are not passed to {loaded.name}.")
+    require_memory_for_episodes("episodes", episodes, terms)
+
+    checkpoints = Checkpoints(folder.path, warnings.append)
+    saved = checkpoints.best() if checkpoint == "best" else checkpoints.last()
+    pair = make_pair(folder.settings.model_copy(update={"device": asked.device}), loaded, trained)
+    with restoring(folder.path):
+        pair.load_state_dict(saved["pair"])
+    about = {
+        "run": str(folder.path),
+        "task": loaded.name,
+        "checkpoint": checkpoint,
+        "step": saved["step"],
+        "seed": asked.seed,
+        "deterministic": deterministic,
+        **({"export": str(destination)} if destination else {}),
+    }
+    with single_threaded():
+        summary = evaluate_pair(
+            *(pair, loaded, terms),
+            episodes=episodes,
+            seed=asked.seed,
+            deterministic=deterministic,
+            gamma=asked.gamma,
+            outcomes=outcomes,
+            group_by=[group_by] if isinstance(group_by, str) else group_by,
+            workers=asked.workers,
+            out=destination,
+            about=about | {"warnings": warnings},
+        )
+    for warning in summary.get("warnings", []):
+        warn(warning)
+    return summary
+
+
+def _on_variant(terms: Terms, task: Task) -> Terms:
+    """A variant brings its own step limit and safety rules. The prices stay the run's."""
+    limit, rules = task.domain.max_episode_steps, tuple(task.domain.safety)
+    return replace(terms, max_episode_steps=limit, safety_rules=rules)
+
+
+def _outcomes(info: Mapping[str, str] | Sequence[str] | None) -> list[Outcome]:
+    """Each is named by its key, or by key and reduction where a key is asked for in two ways."""
+    if isinstance(info, Mapping):
+        pairs = list(info.items())
+    else:
+        texts = [info] if isinstance(info, str) else info or []
+        split = (text.rpartition(":") for text in texts)
+        pairs = [(key, last) if colon else (last, "sum") for key, colon, last in split]
+    keys = [key for key, _ in dict.fromkeys(pairs)]
+    return [
+        Outcome(key if keys.count(key) == 1 else f"{key}_{how}", cast(Reduction, how), key)
+        for key, how in dict.fromkeys(pairs)
+    ]
+
+
+def _destination(folder: RunFolder, out: PathName | None) -> Path:
+    """The folder to export to, unless that would replace files that no evaluation wrote."""
+    path = folder.path / "eval" if out is None else Path(out).expanduser()
+    in_the_way = [name for name in _EXPORTED if (path / name).exists()]
+    if in_the_way and not _holds_export(path):
+        raise InputError(
+            f"{path} holds {in_the_way[0]}, which is not from an earlier export. "
+            "Choose another --out."
+        )
+    return path
+
+
+def _holds_export(path: Path) -> bool:
+    if (path / "summary.json").exists():
+        with suppress(OSError, ValueError, TypeError):
+            return "export" in json.loads((path / "summary.json").read_bytes())
+        return False
+    return (path / "eval_returns.pkl").exists() and (path / "episodes.csv").exists()

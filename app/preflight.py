@@ -1,0 +1,102 @@
+"""Checks before training, for what would otherwise show late or not at all."""
+
+import math
+import os
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from lookout.agents.pair import Pair
+from lookout.agents.rules import ChanceObserver, RandomPlayer
+from lookout.app.settings import Settings
+from lookout.envs.errors import InputError
+from lookout.envs.seeds import Purpose
+from lookout.envs.sensing import Sensing
+from lookout.envs.task import Task
+from lookout.envs.terms import Terms
+from lookout.evaluation.episodes import play
+
+_MOST_VALIDATION_ROWS = 2048
+_PROBE_STEPS = 64
+_BYTES_PER_GYMNASIUM_ENV, _BYTES_PER_WORKER = 4e3, 30e6
+
+
+def validation_rows(settings: Settings, task: Task) -> int:
+    return min(settings.eval_episodes, _MOST_VALIDATION_ROWS if task.batched else settings.envs)
+
+
+def require_memory_for_training(settings: Settings, task: Task, terms: Terms, pair: Pair) -> None:
+    """Refuse sizes whose buffers alone, by a low estimate, do not fit."""
+    catalogue = terms.catalogue
+    features = len(catalogue.features)
+    slots = 1 + max((measurement.delay for measurement in catalogue.measurements), default=0)
+    per_row: float = 8 * (slots * len(catalogue.links) + 6 * features)
+    per_step = 8 * 2 * features + sum(
+        4 * (2 * policy.encoder.size + 4 * settings.hidden) for policy in pair.policies.values()
+    )
+    size = settings.envs * settings.rollout * per_step
+    rows = settings.envs + validation_rows(settings, task)
+    if not task.batched:
+        per_row += _BYTES_PER_GYMNASIUM_ENV
+        per_row += _BYTES_PER_WORKER * min(settings.workers / settings.envs, 1)
+    _require_memory(
+        size + rows * per_row,
+        f"envs {settings.envs:,} with rollout {settings.rollout:,}, hidden {settings.hidden} and "
+        f"workers {settings.workers}",
+    )
+    require_memory_for_episodes("eval_episodes", settings.eval_episodes, terms)
+
+
+def require_memory_for_episodes(name: str, episodes: int, terms: Terms) -> None:
+    _require_memory(8 * episodes * (4 + len(terms.catalogue.measurements)), f"{name} {episodes:,}")
+
+
+def rehearse_turns(pair: Pair, sensing: Sensing) -> None:
+    """Let the agents choose once, so that a rule that names something unsold is refused now."""
+    sensing.seed(0)
+    pair.take_turns(sensing.desk, pair.new_context(sensing.num_envs, np.random.default_rng(0)))
+
+
+def price_warning(sensing: Sensing) -> str | None:
+    """Warn where measuring everything makes ending the episode pay, judged by random play."""
+    terms = sensing.terms
+    full_cost = float(terms.price_bounds[1].sum()) + terms.catalogue.fee
+    if terms.step_budget is not None:
+        full_cost = min(full_cost, terms.step_budget)
+    full_cost *= terms.price_scale
+    if full_cost == 0:
+        return None
+    blind = Pair(ChanceObserver(lambda _: 0), RandomPlayer(terms))
+    moments = play(blind, sensing, sensing.num_envs, 0, Purpose.VALIDATION)
+    steps = [moment.step for moment in islice(moments, _PROBE_STEPS)]
+    rewards = np.concatenate([step.task_reward for step in steps])
+    terminated = np.concatenate([step.terminated for step in steps])
+    # Where rewards are rare, negative or paid at the end, no step is meant to pay for itself.
+    pays_to_go_on = np.count_nonzero(rewards[~terminated] > 0) > np.count_nonzero(~terminated) / 2
+    if not (terminated.any() and pays_to_go_on and full_cost > rewards.max()):
+        return None
+    return (
+        f"Measuring everything costs {full_cost:.3g} a step in reward, and no step of random play "
+        f"earned more than {rewards.max():.3g}. The pair may learn to end episodes early. If that "
+        "is not intended, lower the prices or --price-scale."
+    )
+
+
+def _require_memory(size: float, what: str) -> None:
+    if size > (memory := _memory()):
+        raise InputError(
+            f"{what} would need at least {size / 1e9:,.1f} GB of memory, and this machine has "
+            f"{memory / 1e9:,.1f} GB."
+        )
+
+
+def _memory() -> float:
+    """The machine's, or its container's. Where neither is known, nothing is refused."""
+    limits = [math.inf]
+    with suppress(AttributeError, ValueError, OSError):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    with suppress(ValueError, OSError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
