@@ -29,8 +29,8 @@ class Desk:
         self._index_links()
         self.known = self._blank_knowledge(size)
         self._blank = self._blank_knowledge(1).arrays()
-        self.state = np.zeros(self.known.held.shape)  # [B, F]
-        self._offered = np.zeros((size, len(self._links)))  # [B, L]
+        self.state: Floats = np.zeros(self.known.held.shape)  # [B, F]
+        self._offered: Floats = np.zeros((size, len(self._links)))  # [B, L]
         slots = self._links[:, 2].max(initial=0) + 1
         self._results = np.full((size, slots, len(self._links)), np.nan)
         self._blocked = np.zeros(self.known.prices.shape, bool)

@@ -27,7 +27,8 @@ def summarize(ledger: Ledger, group_by: list[str]) -> dict[str, Any]:
             **({"outcomes": described} if described else {}),
         }
 
-    summary = results(np.ones(ledger.episodes, bool)) | _rates(ledger)
+    summary = results(np.ones(ledger.episodes, bool))
+    summary.update(_rates(ledger))
     if discounted := ledger.discounted_figures():
         described = {name: describe(values) for name, values in discounted.items()}
         summary["discounted_return"] = {"gamma": ledger.gamma, **described}
