@@ -52,20 +52,24 @@ def check(task: str, **settings: Any) -> Result:
 
 
 def train(**options: Any) -> Result:
-    return Result(lookout.train(**options).summary)
+    run = lookout.train(**options)
+    return Result({"run": str(run.path), **run.summary})
 
 
 def resume(**options: Any) -> Result:
-    return Result(lookout.resume(**options).summary)
+    run = lookout.resume(**options)
+    return Result({"run": str(run.path), **run.summary})
 
 
 def evaluate(**options: Any) -> Result:
+    from lookout.app.evaluating import export_folder
     from lookout.app.tables import print_summary
 
     summary = lookout.evaluate(**options)
     print_summary(summary)
-    if "export" in summary:
-        print(printable(f"\nThe episodes are exported to {summary['export']}"))
+    if options.get("export", True):
+        folder = export_folder(options["run"], options.get("out"))
+        print(printable(f"\nThe episodes are exported to {folder}"))
     return Result(summary)
 
 

@@ -67,12 +67,12 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):  # A few nested aliases can stand for gigabytes.
-            mark = self.get_mark()  # type: ignore[no-untyped-call]
+            mark = self.get_mark()
             raise yaml.MarkedYAMLError(problem="aliases (*name) are not read", problem_mark=mark)
         return super().compose_node(parent, index)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        return _unique(self.construct_pairs(node, deep=True))  # type: ignore[no-untyped-call]
+        return _unique(self.construct_pairs(node, deep=True))
 
 
 for _kind, _pattern in {
@@ -81,7 +81,7 @@ for _kind, _pattern in {
     "int": r"[-+]?\d+(_\d+)*",
     "float": r"[-+]?((\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?|\.inf)",
 }.items():
-    _Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(
         f"tag:yaml.org,2002:{_kind}", re.compile(f"(?:{_pattern})$"), None
     )
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))

@@ -91,7 +91,9 @@ def evaluate(
         raise InputError("--out names a folder to export to, and --no-export asks for none.")
 
     folder = RunFolder.open(run)
-    destination = _destination(folder, out) if export else None
+    destination = export_folder(run, out) if export else None
+    if destination:
+        _require_replaceable(destination)
     loaded = folder.load_task(task, asked.task_args, asked.max_episode_steps, trust)
     trained = folder.record.terms(loaded, folder.settings)
     terms, warnings = repriced(trained, asked)
@@ -107,15 +109,7 @@ def evaluate(
     pair = make_pair(folder.settings.model_copy(update={"device": asked.device}), loaded, trained)
     with restoring(folder.path):
         pair.load_state_dict(saved["pair"])
-    about = {
-        "run": str(folder.path),
-        "task": loaded.name,
-        "checkpoint": checkpoint,
-        "step": saved["step"],
-        "seed": asked.seed,
-        "deterministic": deterministic,
-        **({"export": str(destination)} if destination else {}),
-    }
+    about = {"checkpoint": checkpoint, "step": saved["step"], "warnings": warnings}
     with single_threaded():
         summary = evaluate_pair(
             *(pair, loaded, terms),
@@ -127,11 +121,15 @@ def evaluate(
             group_by=[group_by] if isinstance(group_by, str) else group_by,
             workers=asked.workers,
             out=destination,
-            about=about | {"warnings": warnings},
+            about=about | {"seed": asked.seed, "deterministic": deterministic},
         )
     for warning in summary.get("warnings", []):
         warn(warning)
     return summary
+
+
+def export_folder(run: PathName, out: PathName | None) -> Path:
+    return (Path(run, "eval") if out is None else Path(out)).expanduser()
 
 
 def _on_variant(terms: Terms, task: Task) -> Terms:
@@ -155,21 +153,21 @@ def _outcomes(info: Mapping[str, str] | Sequence[str] | None) -> list[Outcome]:
     ]
 
 
-def _destination(folder: RunFolder, out: PathName | None) -> Path:
-    """The folder to export to, unless that would replace files that no evaluation wrote."""
-    path = folder.path / "eval" if out is None else Path(out).expanduser()
+def _require_replaceable(path: Path) -> None:
+    """Refuse an export that would replace files that no evaluation wrote."""
     in_the_way = [name for name in _EXPORTED if (path / name).exists()]
     if in_the_way and not _holds_export(path):
         raise InputError(
             f"{path} holds {in_the_way[0]}, which is not from an earlier export. "
             "Choose another --out."
         )
-    return path
 
 
 def _holds_export(path: Path) -> bool:
     if (path / "summary.json").exists():
         with suppress(OSError, ValueError, TypeError):
-            return "export" in json.loads((path / "summary.json").read_bytes())
+            summary = json.loads((path / "summary.json").read_bytes())
+            return "measure_rate" in summary and "deterministic" in summary
         return False
+    # An export that was cut off while it replaced another has no summary.
     return (path / "eval_returns.pkl").exists() and (path / "episodes.csv").exists()

@@ -55,6 +55,7 @@ class Loop:
         self.trainer, self.validation = trainer, validation
         self._selection = Selection(trainer.settings.target_spend)
         self._best: State | None = None
+        self._evaluated_at: int | None = None
         self._metrics_size = 0
         self._seconds = 0.0
 
@@ -68,7 +69,7 @@ class Loop:
             "step": self.trainer.steps,
             "trainer": self.trainer.state_dict(),
             "best": self.best,
-            "evaluated": self._best is not None,
+            "evaluated_at": self._evaluated_at,
             "selection": asdict(self._selection),
             "metrics_size": self._metrics_size,
             "seconds": self._seconds,
@@ -76,7 +77,8 @@ class Loop:
 
     def load_state_dict(self, saved: State) -> bool:
         """False if the episodes in progress could not be restored."""
-        self._best = saved["best"] if saved["evaluated"] else None
+        self._evaluated_at = saved["evaluated_at"]
+        self._best = None if self._evaluated_at is None else saved["best"]
         self._selection = Selection(**saved["selection"])
         self._metrics_size, self._seconds = saved["metrics_size"], saved["seconds"]
         return self.trainer.load_state_dict(saved["trainer"])
@@ -95,7 +97,7 @@ class Loop:
             if not trainer.finished:
                 with ProgressDisplay(trainer.steps, trainer.settings.steps, quiet) as display:
                     self._train(logs, checkpoints, display, stop)
-            elif self._best is None:  # No role learns.
+            elif self._evaluated_at != trainer.steps:  # As where no role learns
                 logs.write(self._evaluate())
             self._save(logs, checkpoints)
             if stop.signal_number is not None:
@@ -133,6 +135,7 @@ class Loop:
         episodes = settings.eval_episodes
         totals = total(trainer.pair, self.validation, episodes, settings.seed, Purpose.VALIDATION)
         net_return = totals.net_return(trainer.terms.price_scale)
+        self._evaluated_at = trainer.steps
         if self._selection.prefers(net_return, totals.cost):
             self._best = {"step": trainer.steps, "pair": copy.deepcopy(trainer.pair.state_dict())}
         results = {

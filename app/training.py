@@ -226,7 +226,7 @@ def _conclude(folder: RunFolder, loop: Loop, task: Task, quiet: bool) -> Run:
             episodes=min(_CLOSING_EPISODES, settings.eval_episodes),
             seed=0,
             workers=settings.workers,
-            about={"run": str(folder.path), "checkpoint": "best", "step": best["step"]},
+            about={"checkpoint": "best", "step": best["step"]},
         )
     write_atomically(folder.path / "summary.json", f"{to_json(summary, indent=2)}\n".encode())
     for warning in summary.get("warnings", []):

@@ -1,0 +1,149 @@
+import pickle
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+import lookout
+from tests.app.support import EXAMPLES, TASKS, TINY, flags
+
+COUNTER = f"{TASKS}:Counter"
+
+
+def means(summary, *names):
+    return [summary[name]["mean"] for name in names]
+
+
+def sheet(*rows):
+    Path("sheet.csv").write_text("\n".join(["measurement,price,reveals", *rows]))
+    return "sheet.csv"
+
+
+@pytest.fixture
+def counter(cli):
+    """Four steps, each paying 1 and costing 0.25."""
+    words = flags(observer="full", player="random", price=0.25)
+    return cli.json("train", COUNTER, *words)["run"]
+
+
+def test_the_summary_is_the_same_from_python_and_repeats_with_its_seed(cli, run):
+    summary = cli.json("eval", run, "--episodes", "2e1", "--seed", 3)
+    assert summary == lookout.evaluate(run, episodes=20, seed=3)
+    assert summary["episodes"] == 20 and summary["cost"].keys() == {"mean", "ci95", "min", "max"}
+    assert summary["length"] != lookout.evaluate(run, episodes=20, seed=4)["length"]
+    assert summary["cost"] != lookout.evaluate(run, episodes=20, seed=3, deterministic=True)["cost"]
+    assert cli.json("eval", run, "--checkpoint", "last")["step"] == 256
+
+
+def test_discounts_and_info_keys(cli, counter):
+    words = ["--gamma", 0.5, "--info", "count:max", "--info", "count:sum", "--episodes", 2]
+    summary = cli.json("eval", counter, *words)
+    assert means(summary, "task_return", "cost", "net_return") == [4, 1, 3]
+    assert means(summary["discounted_return"], "task_return") == [1.875]
+    assert means(summary["outcomes"], "count_max", "count_sum") == [4, 10]
+    assert means(lookout.evaluate(counter, info={"count": "mean"})["outcomes"], "count") == [2.5]
+    assert "Did you mean 'final'" in cli.refused("eval", counter, "--info", "count:fnal")
+
+
+def test_a_variant_needs_the_same_spaces(cli, counter, run):
+    assert means(cli.json("eval", counter, "--task-arg", "length=6"), "length") == [6]
+    assert means(cli.json("eval", counter, "--max-episode-steps", 2), "length") == [2]
+    assert "4 features, not 1" in cli.refused("eval", counter, "--task", "cartpole")
+    summary = cli.json("eval", run, "--task", "CartPole-v1", "--episodes", 4)
+    paid = 0.2 * sum(summary["measure_rate"].values()) * summary["length"]["mean"]
+    assert summary["cost"]["mean"] == pytest.approx(paid)
+
+
+def test_a_fixed_price_run_is_only_billed_anew(run):
+    before, after = lookout.evaluate(run), lookout.evaluate(run, price=0.6, price_scale=2)
+    assert after["task_return"] == before["task_return"]
+    task_return, cost = means(before, "task_return", "cost")
+    assert means(after, "cost", "net_return") == pytest.approx([3 * cost, task_return - 6 * cost])
+    assert "only bill it anew" in after["warnings"][0]
+
+
+def test_a_sheet_reprices_by_name_and_adds_nothing(cli, run):
+    summary = cli.json("eval", run, "--prices", sheet("Pole Angle,1"))
+    rates, steps = summary["measure_rate"], summary["length"]["mean"]
+    expected = steps * (0.2 * sum(rates.values()) + 0.8 * rates["pole_angle"])
+    assert summary["cost"]["mean"] == pytest.approx(expected) and len(summary["warnings"]) == 1
+    panel = sheet("both,1,pole_angle+cart_position")
+    assert "cannot add measurements" in cli.refused("eval", run, "--prices", panel)
+
+
+def test_a_price_range_run_sees_the_prices():
+    run = lookout.train("cartpole", price_range=(0.1, 0.2), quiet=True, **TINY)
+
+    def order_chances(**prices):
+        summary = lookout.evaluate(run, episodes=1, **prices)
+        return (run.path / "eval/steps.csv").read_text().splitlines()[1], summary["warnings"][:-1]
+
+    (cheap, none), (dear, warnings) = order_chances(price=0.1), order_chances(price=5)
+    assert len(set(cheap.split(",")) ^ set(dear.split(","))) > 4  # Not just the cost
+    assert not none and "outside the range of training, 0.1 to 0.2" in warnings[0]
+
+
+def test_prices_that_are_not_given_are_drawn_from_their_range():
+    settings = TINY | {"observer": "full", "player": "random", "max_episode_steps": 1}
+    run = lookout.train("cartpole", price_range=(1, 2), quiet=True, **settings)
+    cost = lookout.evaluate(run, episodes=2000, export=False)["cost"]
+    assert cost["mean"] == pytest.approx(6, abs=0.1) and cost["max"] > 7
+    cost = lookout.evaluate(run, episodes=2000, export=False, prices=sheet("0,10"))["cost"]
+    assert cost["mean"] == pytest.approx(14.5, abs=0.1) and cost["max"] > 15.3
+
+
+def test_groups_are_shown(cli):
+    words = flags(observer="usual-care", player="titrate", out="run")
+    cli.ok("train", EXAMPLES / "insulin.py", *words)
+    groups = cli.json("eval", "run", "--group-by", "insulin_resistant", "--no-export")["groups"]
+    assert sum(group["episodes"] for group in groups["insulin_resistant"].values()) == 100
+    assert not Path("run/eval").exists()
+
+
+def test_an_export_replaces_an_earlier_one_and_nothing_else(cli, run):
+    cli.ok("eval", run, "--episodes", 3, "--out", "export")
+    Path("export/notes.txt").write_text("mine")
+    cli.ok("eval", run, "--episodes", 2, "--out", "export")
+    assert len(pickle.loads(Path("export/eval_returns.pkl").read_bytes())) == 2
+    assert Path("export/notes.txt").read_text() == "mine"
+    Path("steps.csv").write_text("mine")
+    assert "not from an earlier export" in cli.refused("eval", run, "--out", ".")
+    assert "not from an earlier export" in cli.refused("eval", run, "--out", run)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--episodes 0", "episodes cannot be 0"),
+        ("--episodes 1e15", "GB of memory"),
+        ("--seed -1", "seed cannot be -1"),
+        ("--gamma 2", "gamma cannot be"),
+        ("--checkpoint bets", "Did you mean 'best'"),
+        ("--determinstic", "Did you mean '--deterministic'"),
+        ("--no-export --out x", "--no-export"),
+    ],
+)
+def test_wrong_options(cli, run, words, cause):
+    assert cause in cli.refused("eval", run, *words.split())
+
+
+def test_a_live_environment_trains_and_evaluates():
+    run = lookout.train(gym.make("CartPole-v1"), quiet=True, **TINY)
+    summary = lookout.evaluate(run, task=gym.make("CartPole-v1"), episodes=8)
+    assert summary["net_return"] == run.summary["net_return"]
+
+
+def test_the_pettingzoo_environments_take_the_settings_of_training():
+    env = lookout.parallel_env(COUNTER, price=0.25, task_args={"length": 2}, player_cost_share=0)
+    env.reset(seed=0)
+    paid = []
+    while env.agents:
+        paid.append(env.step({"observer": [1], "player": 0})[1])
+    assert [sum(step[agent] for step in paid) for agent in ("observer", "player")] == [1.5, 2]
+    assert lookout.env("cartpole", masking="serial").action_space("observer").n == 5
+    with pytest.raises(lookout.InputError, match="Did you mean 'budget'"):
+        lookout.env("cartpole", budgit=1)
+
+
+def test_every_public_name_exists():
+    assert all(getattr(lookout, name) for name in lookout.__all__)
