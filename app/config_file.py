@@ -24,7 +24,8 @@ def read_config(path: Path) -> dict[str, Any]:
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large for a settings file.")
     try:
-        values = _parse(raw.decode(json.detect_encoding(raw)), path.suffix.lower())
+        text = raw.decode(json.detect_encoding(raw))
+        values = _parse(text.replace("\N{NO-BREAK SPACE}", " "), path.suffix.lower())
         if not isinstance(values, dict | None):
             raise ValueError("it must map names to values, as in 'steps: 2e6'")
         return _unique((_setting_name(key), value) for key, value in (values or {}).items())

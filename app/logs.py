@@ -15,7 +15,7 @@ from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
 from lookout.app.files import to_json, writing
 
 _MOST_POINTS = 300
-_DASHBOARDS_SHARE_OF_TIME = 0.01
+_DASHBOARDS_SHARE_OF_TIME = 0.005
 
 
 class Dashboard(Protocol):

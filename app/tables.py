@@ -23,8 +23,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         table.add_column(_text(header), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(_text, row))
-    print()
-    console_on(sys.stdout).print(table)
+    console = console_on(sys.stdout)
+    with console.capture() as rendered:
+        console.print(table)
+    print("", *(line.rstrip() for line in rendered.get().splitlines()), sep="\n")
 
 
 def print_summary(summary: Mapping[str, Any]) -> None:

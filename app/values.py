@@ -89,9 +89,9 @@ def _tidied(setting: str, value: Any) -> Any:
         return {str(name): _bounds(bounds) for name, bounds in ranges.items()}
     if setting in ("sheet_columns", "sheet_names") and isinstance(value, Mapping):
         return {str(key): str(item) for key, item in value.items()}
-    if not isinstance(value, str | None):
+    if not isinstance(value, str):
         return value
-    word = str(value).strip().lower()
+    word = value.strip().lower()
     if word in ("none", "null"):
         return None if type(None) in kinds else "none"
     if int in kinds:

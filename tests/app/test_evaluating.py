@@ -2,6 +2,7 @@ import pickle
 from pathlib import Path
 
 import gymnasium as gym
+import pandas as pd
 import pytest
 
 import lookout
@@ -74,12 +75,13 @@ def test_a_sheet_reprices_by_name_and_adds_nothing(cli, run):
 def test_a_price_range_run_sees_the_prices():
     run = lookout.train("cartpole", price_range=(0.1, 0.2), quiet=True, **TINY)
 
-    def order_chances(**prices):
-        summary = lookout.evaluate(run, episodes=1, **prices)
-        return (run.path / "eval/steps.csv").read_text().splitlines()[1], summary["warnings"][:-1]
+    def first_chance(price):
+        summary = lookout.evaluate(run, episodes=2, price=price)
+        steps = pd.read_csv(run.path / "eval/steps.csv")
+        return steps["probability_pole_angle"][0], summary.get("warnings")
 
-    (cheap, none), (dear, warnings) = order_chances(price=0.1), order_chances(price=5)
-    assert len(set(cheap.split(",")) ^ set(dear.split(","))) > 4  # Not just the cost
+    (cheap, none), (dear, warnings) = first_chance(0.1), first_chance(5)
+    assert cheap != dear
     assert not none and "outside the range of training, 0.1 to 0.2" in warnings[0]
 
 

@@ -47,7 +47,10 @@ def test_a_preset_gives_way_to_what_the_user_asks_for():
     ("name", "content"),
     [
         ("a.yaml", "steps: 2e6\nlearning_rate: 1e-3\nlast_action: False\nseed: 010\n"),
-        ("a.yml", "\ufeffsteps: 2_000_000\r\nlearning-rate: .001\r\nlast-action: no\r\nseed: 10"),
+        (
+            "a.yml",
+            "\ufeffsteps:\xa02_000_000\r\nlearning-rate: .001\r\nlast-action: no\r\nseed: 10",
+        ),
         ("a.txt", "Steps: '2e6'\nlearning rate: 1E-3\n--last-action: 0\nseed: 10".encode("utf-16")),
         ("a.json", '\ufeff{"steps": 2e6, "learning-rate": 1e-3, "last_action": false, "seed": 10}'),
         ("a.toml", "\ufeffsteps = 2e6\r\nlearning-rate = 1e-3\r\nlast_action = false\r\nseed = 10"),
@@ -67,7 +70,7 @@ def test_files_as_people_type_them(name, content):
         ("a.toml", "steps = 1\nsteps = 2\n", "line 2"),
         ("a.yaml", "stpes: 1", "Did you mean 'steps'"),
         ("a.yaml", "steps: yes", "steps cannot be True"),
-        ("a.yaml", "steps:", "steps cannot be"),
+        ("a.yaml", "observer:", "observer cannot be None"),
         ("a.yaml", "seed: 1\n\tsteps: 2", "line 2"),
         ("a.yaml", "- steps", "must map names to values"),
         ("a.yaml", "task_args: {a: &a [1], b: *a}", "aliases"),
