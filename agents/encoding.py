@@ -74,6 +74,12 @@ class Encoder:
             column += width
         return out
 
+    def time_left(self, inputs: Floats) -> Floats:
+        """Read the clock back from encoded inputs: [..., size or more] -> [...]; 0 without one."""
+        if not self._terms.finite_horizon:
+            return np.zeros(inputs.shape[:-1])
+        return inputs[..., self.size - sum(width for width, _ in self._extras)].astype(np.float64)
+
     def _clock(self, known: Knowledge) -> Floats:
         """The share of time left, and two numbers that resolve the first and the last steps."""
         horizon = self._terms.max_episode_steps
@@ -101,7 +107,7 @@ class Encoder:
 @kernel
 def _write_ages(out: Floats, column: int, ages: Floats, fresh: Bools, codes: Floats) -> int:
     """Write three columns for each of `ages`, [B, N], and give the next free column."""
-    count = ages.shape[1]
+    count: int = ages.shape[1]
     for row in range(len(ages)):
         for index in range(count):
             out[row, column + index] = fresh[row, index]

@@ -9,28 +9,36 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy.special import expit
 from torch import Tensor, nn
 
+from lookout.agents.fused.constants import (
+    BERNOULLI,
+    CATEGORICAL,
+    GAUSSIAN,
+    LOG_STD_RANGE,
+    LOG_STD_START,
+    RULED_OUT,
+)
 from lookout.envs.arrays import Floats, Ints
 from lookout.envs.compiled import kernel
 
-CATEGORICAL, BERNOULLI, GAUSSIAN = range(3)
 
-RULED_OUT = -1e4
-"""The logit of a choice that is not allowed. Finite, since 0 * infinity would poison entropies."""
-
-LOG_STD_RANGE = (-5.0, 0.5)
-LOG_STD_START = 1.5  # Where on the sigmoid between those an output of 0 lies: a spread of 0.6
+class Score(NamedTuple):
+    log_prob: Tensor
+    entropy: Tensor
+    barrier: Tensor
 
 
 class Head(ABC):
     """`layout` describes it to the compiled loops: kind, first output, size, first choice."""
 
-    def __init__(self, layout: Sequence[Sequence[int]], width: int) -> None:
+    def __init__(self, layout: ArrayLike, width: int) -> None:
         self.layout: Ints = np.array(layout, np.int64)
         self.size, self.width = int(self.layout[:, 2].sum()), width
 
@@ -39,8 +47,8 @@ class Head(ABC):
         """Draw a choice for each row; without `rng`, take the most likely one."""
 
     @abstractmethod
-    def score(self, outputs: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-probability of each choice and the entropy of its distribution, [...] each."""
+    def score(self, outputs: Tensor, choice: Tensor) -> Score:
+        """Of each choice and its distribution, [...] each."""
 
 
 class Categorical(Head):
@@ -51,12 +59,17 @@ class Categorical(Head):
 
     def sample(self, outputs: Floats, rng: np.random.Generator | None) -> Floats:
         if rng is None:
-            return outputs.argmax(axis=1, keepdims=True).astype(np.float32)
+            return np.asarray(outputs.argmax(axis=1, keepdims=True), np.float32)
         return _draw_categories(np.ascontiguousarray(outputs), rng.random(len(outputs)))
 
-    def score(self, outputs: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
+    def score(self, outputs: Tensor, choice: Tensor) -> Score:
         log_probs = outputs.log_softmax(-1)
-        return log_probs.gather(-1, choice.long())[..., 0], -(log_probs.exp() * log_probs).sum(-1)
+        allowed = outputs != RULED_OUT
+        return Score(
+            log_probs.gather(-1, choice.long())[..., 0],
+            -(log_probs.exp() * log_probs).sum(-1),
+            (log_probs * allowed).sum(-1) / allowed.sum(-1),
+        )
 
 
 class Bernoulli(Head):
@@ -69,10 +82,13 @@ class Bernoulli(Head):
         threshold = 0.5 if rng is None else rng.random(outputs.shape, np.float32)
         return np.greater(expit(outputs), threshold).astype(np.float32)
 
-    def score(self, outputs: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
+    def score(self, outputs: Tensor, choice: Tensor) -> Score:
         softplus = nn.functional.softplus(outputs)
-        entropy = softplus - outputs.sigmoid() * outputs
-        return (choice * outputs - softplus).sum(-1), entropy.sum(-1)
+        return Score(
+            (choice * outputs - softplus).sum(-1),
+            (softplus - outputs.sigmoid() * outputs).sum(-1),
+            (outputs / 2 - softplus).sum(-1),
+        )
 
 
 class Gaussian(Head):
@@ -89,12 +105,13 @@ class Gaussian(Head):
         std: Floats = np.exp(lowest + (highest - lowest) * expit(spread + LOG_STD_START))
         return mean + std * rng.standard_normal(mean.shape, np.float32)
 
-    def score(self, outputs: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
+    def score(self, outputs: Tensor, choice: Tensor) -> Score:
         (mean, spread), (lowest, highest) = outputs.chunk(2, -1), LOG_STD_RANGE
         log_std = lowest + (highest - lowest) * (spread + LOG_STD_START).sigmoid()
         log_scale = log_std + 0.5 * math.log(math.tau)
         deviation = (choice - mean) / log_std.exp()
-        return -(0.5 * deviation.square() + log_scale).sum(-1), (log_scale + 0.5).sum(-1)
+        log_prob = -(0.5 * deviation.square() + log_scale).sum(-1)
+        return Score(log_prob, (log_scale + 0.5).sum(-1), torch.zeros_like(log_prob))
 
 
 class Product(Head):
@@ -103,16 +120,17 @@ class Product(Head):
     def __init__(self, parts: Sequence[Head]) -> None:
         outputs, choices = _spans([p.size for p in parts]), _spans([p.width for p in parts])
         self._parts = list(zip(parts, outputs, choices, strict=True))
-        layout = [np.add(row, (0, o.start, 0, c.start)) for p, o, c in self._parts for row in p.layout]
+        layout = [
+            np.add(row, (0, o.start, 0, c.start)) for p, o, c in self._parts for row in p.layout
+        ]
         super().__init__(layout, choices[-1].stop)
 
     def sample(self, outputs: Floats, rng: np.random.Generator | None) -> Floats:
         return np.hstack([part.sample(outputs[:, own], rng) for part, own, _ in self._parts])
 
-    def score(self, outputs: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
+    def score(self, outputs: Tensor, choice: Tensor) -> Score:
         scores = [part.score(outputs[..., o], choice[..., c]) for part, o, c in self._parts]
-        log_probs, entropies = zip(*scores, strict=True)
-        return torch.stack(log_probs).sum(0), torch.stack(entropies).sum(0)
+        return Score(*(torch.stack(terms).sum(0) for terms in zip(*scores, strict=True)))
 
 
 def _spans(lengths: list[int]) -> list[slice]:

@@ -16,10 +16,10 @@ class LearnedObserver(Observer):
 
     def __init__(self, policy: Policy, masking: Masking) -> None:
         self.policy = policy
-        self._masking = masking
+        self.masking = masking
 
     def order(self, known: Knowledge, context: Context, rows: Rows) -> Order:
-        masking = self._masking
+        masking = self.masking
         turn = self.policy.take_turn(known, context, rows, masking.allowed(known))
         request = np.zeros(known.prices.shape, bool)
         request[rows] = masking.request(turn.choice)

@@ -5,7 +5,6 @@ A dense layer is one matrix, [I + 1, O], whose last row is the bias. On a CPU th
 """
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -57,7 +56,8 @@ class Actor(nn.Module):
         embed, decide, emit = _views(part, self.embed, self.decide, self.emit)
         memory = self.memory
         if isinstance(memory, GRU):
-            return embed, *_views(part, memory.layers, memory.matrices), decide, emit
+            layers, matrices = _views(part, memory.layers, memory.matrices)
+            return embed, layers, matrices, decide, emit
         return embed, _NO_LAYERS, _NO_LAYERS, decide, emit
 
 
@@ -85,12 +85,21 @@ class Critic(nn.Module):
         return values.numpy(force=True)
 
     def arrays(self, part: str = "data") -> twins.CriticWeights:
-        return _views(part, self.embed, self.recall, self.judge, self.emit)
+        embed, recall, judge, emit = _views(part, self.embed, self.recall, self.judge, self.emit)
+        return embed, recall, judge, emit
 
     @torch.no_grad()
     def restate(self, gain: float, shift: float) -> None:
         """Change the units of the output to `gain * value + shift`, and nothing else."""
         self.emit.mul_(gain)[-1].add_(shift)
+
+
+def weights_of(network: nn.Module) -> dict[str, Array]:
+    return {name: tensor.numpy(force=True) for name, tensor in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, saved: dict[str, Array]) -> None:
+    network.load_state_dict({name: torch.as_tensor(array) for name, array in saved.items()})
 
 
 def _layer(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Parameter:
@@ -103,8 +112,8 @@ def _dense(inputs: Tensor, weights: Tensor) -> Tensor:
     return inputs @ weights[:-1] + weights[-1]
 
 
-def _views(part: str, *parameters: Tensor) -> Any:
-    return tuple(getattr(parameter, part).numpy() for parameter in parameters)
+def _views(part: str, *parameters: Tensor) -> list[Floats]:
+    return [getattr(parameter, part).numpy() for parameter in parameters]
 
 
 def _tensor(array: Array, like: Tensor) -> Tensor:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
-import torch
 
 from lookout.agents.encoding import Encoder
-from lookout.agents.heads import RULED_OUT, Head
-from lookout.agents.networks import Actor
+from lookout.agents.fused.constants import RULED_OUT
+from lookout.agents.heads import Head
+from lookout.agents.networks import Actor, load_weights, weights_of
 from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.knowledge import Knowledge
 
@@ -85,9 +85,8 @@ class Policy:
         return turn
 
     def state_dict(self) -> dict[str, Any]:
-        weights = {name: tensor.numpy(force=True) for name, tensor in self.actor.state_dict().items()}
-        return {"actor": weights, "normalizer": self.encoder.normalizer.state_dict()}
+        return {"actor": weights_of(self.actor), "normalizer": self.encoder.normalizer.state_dict()}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self.actor.load_state_dict({k: torch.as_tensor(v) for k, v in saved["actor"].items()})
+        load_weights(self.actor, saved["actor"])
         self.encoder.normalizer.load_state_dict(saved["normalizer"])

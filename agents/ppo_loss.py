@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lookout.agents.heads import RULED_OUT, Head
+from lookout.agents.fused.constants import BARRIER_WEIGHT, RULED_OUT
+from lookout.agents.heads import Head
 from lookout.agents.networks import Actor, Critic
 from lookout.envs.arrays import Bools, Floats, Ints
 
@@ -22,7 +23,7 @@ class Samples(NamedTuple):
     targets: Floats  # [T, B, 4] old log-probability, advantage, standardised return, 0 in padding
     starts: Bools  # [T, B]
     memory: Floats  # [1, B, S] before the first turn
-    count: Ints  # [B]
+    lengths: Ints  # [B] real turns in each column
 
 
 def ppo_loss(
@@ -35,15 +36,16 @@ def ppo_loss(
     ent_coef: float,
 ) -> tuple[Tensor, Floats]:
     """The mean loss over the turns of some columns, and the means that `RECORDED` names."""
-    length = samples.count[columns].max()
+    length = samples.lengths[columns].max()
     inputs, old_outputs, choice, targets, starts, memory = (
         torch.from_numpy(np.asarray(part[:length, columns])).to(actor.emit.device)
         for part in samples[:-1]
     )
     old_log_prob, advantage, target, real = targets.unbind(-1)
     outputs, features, _ = actor(inputs[..., : len(actor.embed) - 1], starts, memory[0])
-    log_prob, entropy = head.score(outputs.masked_fill(old_outputs == RULED_OUT, RULED_OUT), choice)
-    value = critic(inputs, features)
+    outputs = outputs.masked_fill(old_outputs == RULED_OUT, RULED_OUT)
+    log_prob, entropy, barrier = head.score(outputs, choice)
+    value = critic(inputs, features.detach())  # The true state never shapes the actor's features.
     assert log_prob.shape == value.shape == advantage.shape
 
     log_ratio = (log_prob - old_log_prob) * real  # In stale padding it could overflow.
@@ -51,6 +53,7 @@ def ppo_loss(
     clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
     policy_loss = -torch.minimum(ratio * advantage, clipped * advantage)
     value_loss = 0.5 * (value - target).square()
-    terms = torch.stack([policy_loss, value_loss, entropy, ratio - 1 - log_ratio])
+    loss = policy_loss + value_loss - ent_coef * (entropy + BARRIER_WEIGHT * barrier)
+    terms = torch.stack([loss, policy_loss, value_loss, entropy, ratio - 1 - log_ratio])
     means = (terms * real).sum((1, 2)) / real.sum()
-    return means[0] + means[1] - ent_coef * means[2], means.numpy(force=True)
+    return means[0], means[1:].numpy(force=True)

@@ -47,7 +47,9 @@ class Collector:
         self.context = pair.new_context(sensing.num_envs, rng)
         self._privileged = privileged
         self.turns = {
-            role: Turns(policy, length, sensing.num_envs, privileged * policy.encoder.normalizer.size)
+            role: Turns(
+                policy, length, sensing.num_envs, privileged * policy.encoder.normalizer.size
+            )
             for role, policy in pair.policies.items()
         }
 

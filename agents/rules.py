@@ -14,6 +14,7 @@ from lookout.envs.arrays import Array, Floats
 from lookout.envs.catalogue import Catalogue
 from lookout.envs.domain import Domain, ObserverRule, PlayerRule
 from lookout.envs.errors import InputError, TaskError, unknown
+from lookout.envs.faults import describe
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.terms import Terms
 
@@ -100,7 +101,7 @@ def _guarded(name: str, call: Callable[[], Result]) -> Result:
     except InputError as error:  # It names something that the prices in force do not sell.
         raise InputError(f"The rule {name!r} cannot be used. {error}") from error
     except Exception as error:
-        raise TaskError(f"The rule {name!r} failed: {type(error).__name__}: {error}") from error
+        raise TaskError(f"The rule {name!r} failed: {describe(error)}") from error
 
 
 def _number(text: str) -> float:

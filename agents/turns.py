@@ -37,10 +37,11 @@ class Turns:
 
     def begin(self, memory: Floats) -> None:
         self.initial_memory = memory.copy()
-        self.count = np.zeros(len(memory), np.int64)
+        self.count: Ints = np.zeros(len(memory), np.int64)
         for array in (self.reward, self.closes_step, self.ends):
             array.fill(0)
-        self.tail_turn = self.tail_row = np.zeros(0, np.int64)
+        self.tail_turn: Ints = np.zeros(0, np.int64)
+        self.tail_row = self.tail_turn
         self.tail_inputs, self.tail_features = self.inputs[0, :0], self.features[0, :0]
         self._even = True  # All columns are equally long, so that a turn is one slice.
 
@@ -76,4 +77,6 @@ class Turns:
     def _grow(self) -> None:
         for name in ("inputs", "features", "outputs", "choice", "reward", "closes_step", "ends"):
             array: Array = getattr(self, name)
-            setattr(self, name, np.concatenate([array, np.zeros_like(array[: len(array) // 2 + 1])]))
+            setattr(
+                self, name, np.concatenate([array, np.zeros_like(array[: len(array) // 2 + 1])])
+            )

@@ -99,25 +99,25 @@ class Settings(BaseModel):
     """Episodes that run side by side."""
     rollout: Count = 32
     """Steps of each environment between updates; also how far back gradients reach."""
-    epochs: Count = 2
+    epochs: Count = 1
     """Passes over each rollout."""
-    minibatches: Count = 4
+    minibatches: Count = 8
     """Gradient steps in each pass, each on a share of the environments."""
-    learning_rate: Positive = 5e-3
-    """Adam's first step size. It falls linearly to 0."""
+    learning_rate: Positive = 0.016
+    """The optimiser's first step size. It falls linearly to 0."""
     gamma: Share | None = None
     """The discount; by default 1 where the time limit is part of the problem, else 0.99."""
-    gae_lambda: Share = 0.9
-    """How far advantages rest on rewards rather than on the critic."""
+    gae_lambda: Share | None = None
+    """How far advantages rest on rewards, not the critic; by default set from the step limit."""
     clip_range: Positive = 0.2
     """How far an update may move the probability of a choice."""
     max_grad_norm: Positive = 0.5
     """Longer gradients are scaled down to this."""
-    ent_coef: Amount = 0.05
-    """The player's first entropy bonus, in standard deviations of the advantage. It fades to 0."""
-    observer_ent_coef: Amount = 0.05
+    ent_coef: Amount = 0.08
+    """The player's exploration bonus, in standard deviations of the advantage. It fades to 0."""
+    observer_ent_coef: Amount = 0.08
     """The same for the observer."""
-    price_warmup: Share = 0.2
+    price_warmup: Share = 0.0
     """The share of the run over which the prices that the roles learn from rise from 0."""
 
     # Running
@@ -138,7 +138,10 @@ class Settings(BaseModel):
     def _refuse_contradictions(self) -> Self:
         learned = {role for role in ("observer", "player") if getattr(self, role) == "learned"}
         if self.single_agent and (
-            len(learned) < 2 or self.freeze or self.schedule != "joint" or self.masking != "independent"
+            len(learned) < 2
+            or self.freeze
+            or self.schedule != "joint"
+            or self.masking != "independent"
         ):
             raise ValueError(
                 "single_agent is one network for both roles, so it takes no observer, player, "

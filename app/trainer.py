@@ -1,11 +1,10 @@
 """Training itself: collect a rollout, update the roles that learn. No files and no clocks."""
 
-import os
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, fields
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,12 +13,14 @@ from threadpoolctl import threadpool_limits
 from lookout.agents.assembly import PairDesign, build_pair
 from lookout.agents.pair import Pair
 from lookout.agents.policy import Role
-from lookout.agents.ppo import PPO, PPOOptions
+from lookout.agents.ppo import PPO
 from lookout.agents.rollout import Collector, Rollout
+from lookout.app.schedules import active_roles, ppo_options
 from lookout.app.settings import Settings
 from lookout.app.tally import Tally
 from lookout.envs.arrays import Floats
 from lookout.envs.errors import InputError, TaskError
+from lookout.envs.faults import describe
 from lookout.envs.seeds import Purpose, seed_for
 from lookout.envs.sensing import Sensing, Step
 from lookout.envs.task import Task
@@ -28,14 +29,12 @@ from lookout.reward_shaping.costs import felt_cost, warmed_up
 from lookout.reward_shaping.payoff import Payoff, Shaping, net_reward
 from lookout.reward_shaping.spend import SpendControl
 
-Options = TypeVar("Options", PairDesign, PPOOptions)
-X = lambda k, d: float(os.environ.get(k, d))
-
 
 def make_pair(settings: Settings, task: Task, terms: Terms) -> Pair:
     """An untrained pair for the terms of training, on the settings' device."""
+    design = PairDesign(*(getattr(settings, field.name) for field in fields(PairDesign)))
     with _torch_seeded(settings.seed):
-        return build_pair(_pick(PairDesign, settings), task.domain, terms, _device(settings.device))
+        return build_pair(design, task.domain, terms, _device(settings.device))
 
 
 @contextmanager
@@ -69,16 +68,11 @@ class Trainer:
         self.collector = Collector(pair, sensing, settings.rollout, settings.privileged_critic, rng)
         self._tally = Tally(self.terms, settings.envs)
         self._spend = SpendControl(settings.target_spend) if settings.target_spend else None
-        self._length = 0.0
         self._begin_episodes()
 
-        gamma = settings.gamma
-        if gamma is None:
-            gamma = 1.0 if self.terms.finite_horizon and self.terms.max_episode_steps else 0.99
-        options = _pick(PPOOptions, settings.model_copy(update={"gamma": gamma}))
         with _torch_seeded(settings.seed + 1):
             self.learners = {
-                role: PPO(policy, self.collector.turns[role].state_size, options, rng.spawn(1)[0])
+                role: PPO(policy, self.collector.turns[role].state_size, rng.spawn(1)[0])
                 for role, policy in pair.policies.items()
                 if role != settings.freeze
             }
@@ -96,21 +90,12 @@ class Trainer:
     def progress(self) -> float:
         return min(self.steps / self.settings.steps, 1.0)
 
-    @property
-    def active_roles(self) -> list[Role]:
-        roles = sorted(self.learners, reverse=True)  # The player first
-        if self.settings.schedule == "joint":
-            return roles
-        rollout_steps = self.settings.envs * self.settings.rollout
-        # Phases are whole rollouts, and short enough for each role to get one.
-        phase = min(self.settings.phase_steps, self.settings.steps // 2) // rollout_steps or 1
-        return [roles[self.steps // (phase * rollout_steps) % len(roles)]]
-
     def iterate(self) -> dict[str, Any]:
         """One rollout and its updates. Gives their metrics, with a dictionary for each role."""
         settings = self.settings
         length = min(settings.rollout, -(-(settings.steps - self.steps) // settings.envs))
-        rollout = self.collector.collect(length, self.active_roles, self._reward)
+        roles = active_roles(settings, self.learners, self.steps)
+        rollout = self.collector.collect(length, roles, self._reward)
         if settings.threads == 1 or len(rollout.turns) == 1:
             reports = [self._update(role, rollout) for role in rollout.turns]
         else:
@@ -121,9 +106,8 @@ class Trainer:
         self.steps += length * settings.envs
         metrics = {"step": self.steps, **self._tally.summarize(rollout.steps)}
         if self._spend:
-            self._length = metrics.get("length", self._length)
-            if self._length:
-                self._spend.update(metrics["cost_per_step"] * self._length, length * settings.envs / settings.steps)
+            share_of_run = length * settings.envs / settings.steps
+            self._spend.update(metrics["cost_per_step"], metrics.get("length"), share_of_run)
             metrics["price_multiplier"] = self._spend.multiplier
         return metrics | dict(zip(rollout.turns, reports, strict=True))
 
@@ -139,7 +123,7 @@ class Trainer:
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> bool:
-        """Go on from a saved state. False if the task's state was not in it, so episodes restart."""
+        """Go on from a saved state. False if it lacks the task's state, so episodes restart."""
         self.steps = saved["steps"]
         self.pair.load_state_dict(saved["pair"])
         for role, learner in self.learners.items():
@@ -169,23 +153,18 @@ class Trainer:
         try:
             reward = np.full(len(cost), self._shaping.get(role, net_reward)(payoff), np.float64)
         except Exception as error:
-            raise TaskError(f"The {role}'s shaping failed: {error!r}") from error
+            raise TaskError(f"The {role}'s shaping failed: {describe(error)}") from error
         if not np.isfinite(reward).all():
             raise TaskError(f"The {role}'s shaping gave a reward that is not finite.")
         return reward
 
     def _update(self, role: Role, rollout: Rollout) -> dict[str, float]:
-        settings, learner, left = self.settings, self.learners[role], 1 - self.progress
-        learning_rate = settings.learning_rate * left
-        ent_coef = settings.observer_ent_coef if role == "observer" else settings.ent_coef
-        ent_coef *= left ** X("POW", 2)
-        report = learner.update(rollout.turns[role], learning_rate, ent_coef)
+        learner = self.learners[role]
+        options = ppo_options(self.settings, self.terms, role, self.progress)
+        with _without_denormals():
+            report = learner.update(rollout.turns[role], options)
         learner.policy.encoder.normalizer.update(np.concatenate(rollout.samples))
-        return report | {"learning_rate": learning_rate, "ent_coef": ent_coef}
-
-
-def _pick(options: type[Options], settings: Settings) -> Options:
-    return options(**{field.name: getattr(settings, field.name) for field in fields(options)})
+        return report | {"learning_rate": options.learning_rate, "ent_coef": options.ent_coef}
 
 
 @contextmanager
@@ -193,6 +172,16 @@ def _torch_seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Round the tiniest floats to 0 in this thread. Idle units breed them, and they are slow."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _device(name: str) -> torch.device:

@@ -1,6 +1,9 @@
 """The one way in which Lookout compiles a loop: with Numba, cached on disk, outside the GIL."""
 
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,8 +16,16 @@ _FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. Its `py_func` attribute is the plain Python version."""
+    # Numba notices edits to a kernel's own file, but not to kernels and constants that it takes
+    # from the files beside it. It names cache files after the function, so the name tells it.
+    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
     options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the package's folder nor the home folder is writable.
         return cast(Function, numba.njit(**options)(function))
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))

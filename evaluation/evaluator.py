@@ -100,7 +100,7 @@ def _wave_size(task: Task, episodes: int) -> int:
 
 
 def _takes_several_turns(pair: Pair) -> bool:
-    return isinstance(pair.observer, LearnedObserver) and pair.observer._masking.repeats
+    return isinstance(pair.observer, LearnedObserver) and pair.observer.masking.repeats
 
 
 def _offered_keys(pair: Pair, sensing: Sensing, seed: int) -> list[str]:

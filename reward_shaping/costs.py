@@ -16,4 +16,5 @@ def warmed_up(progress: float, warmup: float) -> float:
 
 def felt_cost(cost: NDArray[Any], reward_per_price: float, share: float) -> NDArray[Any]:
     """A role's share of a cost, in units of reward."""
-    return cost * (reward_per_price * share)
+    felt: NDArray[Any] = cost * (reward_per_price * share)
+    return felt

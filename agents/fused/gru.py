@@ -89,7 +89,7 @@ def forward(
 
 @kernel
 def _unblend(d_state: Floats, trace: Trace) -> None:
-    """Overwrite each gate with the gradient before its activation; `d_state` with its direct part."""
+    """Overwrite each gate with the gradient before its activation, and dh with its direct part."""
     dh, (h, r, z, n, u) = d_state.ravel(), _flat(trace)
     for i in range(len(dh)):
         d_new = dh[i] * (ONE - z[i])
@@ -116,7 +116,11 @@ def backward(
 ) -> Floats:
     """Give the gradient of the inputs. None flows to the first state."""
     h, r, z, n, u = trace
-    back = dense.transposed(matrices[0]), dense.transposed(matrices[1]), dense.transposed(matrices[2])
+    back = (
+        dense.transposed(matrices[0]),
+        dense.transposed(matrices[1]),
+        dense.transposed(matrices[2]),
+    )
     dh = np.zeros((batch, inputs.shape[1]), float32)
     total, term = np.empty_like(dh), np.empty_like(dh)
     for low in range(len(inputs) - batch, -1, -batch):

@@ -40,13 +40,12 @@ def actor_backward(
     features: Floats,
     trace: ActorTrace,
     d_outputs: Floats,
-    d_features: Floats,
 ) -> None:
     d_embed, d_layers, d_matrices, d_decide, d_emit = gradients
     _, layers, matrices, decide, emit = weights
     _, embedded, decided, gates = trace
     d_decided = dense.through_rectifier(dense.backward(d_emit, decided, emit, d_outputs), decided)
-    dense.add(d_features, dense.backward(d_decide, features, decide, d_decided))
+    d_features = dense.backward(d_decide, features, decide, d_decided)
     if len(layers):
         d_embedded = gru.backward(
             d_layers, d_matrices, embedded, starts, batch, layers, matrices, gates, d_features
@@ -77,14 +76,14 @@ def critic_backward(
     embedded: Floats,
     judged: Floats,
     d_values: Floats,
-) -> Floats:
-    """Add to the gradients of the weights, and give that of the features."""
+) -> None:
     d_embed, d_recall, d_judge, d_emit = gradients
-    _, recall, judge, emit = weights
+    _, _, judge, emit = weights
     d_judged = dense.through_rectifier(dense.backward(d_emit, judged, emit, d_values), judged)
-    d_embedded = dense.through_rectifier(dense.backward(d_judge, embedded, judge, d_judged), embedded)
+    d_embedded = dense.backward(d_judge, embedded, judge, d_judged)
+    dense.through_rectifier(d_embedded, embedded)
     dense.learn(d_embed, inputs, d_embedded)
-    return dense.backward(d_recall, features, recall, d_embedded)
+    dense.learn(d_recall, features, d_embedded)
 
 
 @kernel

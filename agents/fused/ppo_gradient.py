@@ -3,10 +3,10 @@
 import numpy as np
 from numpy import float32
 
-from lookout.agents.fused import dense, networks
+from lookout.agents.fused import networks
+from lookout.agents.fused.constants import RULED_OUT
 from lookout.agents.fused.networks import ActorWeights, CriticWeights
 from lookout.agents.fused.scores import score
-from lookout.agents.heads import RULED_OUT
 from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.compiled import kernel
 
@@ -24,7 +24,6 @@ def accumulate(
     columns: Ints,
     clip_range: float,
     ent_coef: float,
-    d_belief: Floats, belief: Floats, aux: float, share: float,
 ) -> Floats:
     """Add the gradient of the mean loss over some columns of `Samples`; give the loss's record."""
     inputs, old_outputs, choice, targets, starts, memory, count = samples
@@ -46,22 +45,13 @@ def accumulate(
         values, embedded, judged = networks.critic_forward(critic, judged_on, features)
         _rule_out(outputs, _gather(old_outputs, length, block, outputs.shape[1]))
         scores, slopes = score(layout, outputs, _gather(choice, length, block, choice.shape[2]))
-        tg = _gather(targets, length, block, targets.shape[2])
-        _loss_slopes(outputs, values, record, scores, slopes, tg, clip_range, ent_coef, 1 / turns)
-        d_features = networks.critic_backward(
+        aims = _gather(targets, length, block, targets.shape[2])
+        _loss_slopes(outputs, values, record, scores, slopes, aims, clip_range, ent_coef, 1 / turns)
+        networks.critic_backward(
             critic_gradients, critic, judged_on, features, embedded, judged, values
         )
-        ff = d_features.ravel()
-        for i in range(len(ff)):
-            ff[i] *= float32(share)
-        if aux:
-            guess = dense.forward(features, belief, False)
-            for row in range(len(guess)):
-                for k in range(guess.shape[1]):
-                    guess[row, k] = (guess[row, k] - judged_on[row, seen.shape[1] + k]) * tg[row, 3] * (2 * aux / turns / guess.shape[1])
-            dense.add(d_features, dense.backward(d_belief, features, belief, guess))
         networks.actor_backward(
-            actor_gradients, actor, seen, first, len(block), features, trace, outputs, d_features
+            actor_gradients, actor, seen, first, len(block), features, trace, outputs
         )
     return record
 

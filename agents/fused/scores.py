@@ -1,45 +1,58 @@
-"""The heads of `lookout.agents.heads`: log-probabilities and entropies, with their slopes."""
+"""The heads of `lookout.agents.heads`: log-probabilities and entropies, and their slopes."""
 
 import math
 
 import numpy as np
 from numpy import float32
 
-from lookout.agents.heads import BERNOULLI, CATEGORICAL, LOG_STD_RANGE, LOG_STD_START
+from lookout.agents.fused.constants import (
+    BARRIER_WEIGHT,
+    BERNOULLI,
+    CATEGORICAL,
+    LOG_STD_RANGE,
+    LOG_STD_START,
+    RULED_OUT,
+)
 from lookout.envs.arrays import Floats, Ints
 from lookout.envs.compiled import kernel
 
-ONE = float32(1)
+Part = tuple[int, int, int]
+"""One distribution within a head: its first output, its number of outputs, its first choice."""
+
+ZERO, ONE = float32(0), float32(1)
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
 
 @kernel
 def score(layout: Ints, outputs: Floats, choice: Floats) -> tuple[Floats, Floats]:
-    """Give scores, [2, N] (log-probability, entropy), and their slopes by the outputs, [2, N, size].
+    """Give scores, [2, N], and slopes by the outputs, [2, N, size].
 
-    `layout` has a row for each part of the head: its kind, first output, size and first choice.
+    The scores are the log-probability and the entropy. The slopes are those of the log-probability
+    and of the exploration bonus.
     """
     scores = np.zeros((2, len(outputs)), float32)
     slopes = np.zeros((2, len(outputs), outputs.shape[1]), float32)
-    for part in range(len(layout)):
-        kind, first, size, column = layout[part, 0], layout[part, 1], layout[part, 2], layout[part, 3]
+    for index in range(len(layout)):
+        kind, part = layout[index, 0], (layout[index, 1], layout[index, 2], layout[index, 3])
         if kind == CATEGORICAL:
-            _categorical(scores, slopes, outputs, choice, first, size, column)
+            _categorical(scores, slopes, outputs, choice, part)
         elif kind == BERNOULLI:
-            _bernoulli(scores, slopes, outputs, choice, first, size, column)
+            _bernoulli(scores, slopes, outputs, choice, part)
         else:
-            _gaussian(scores, slopes, outputs, choice, first, size, column)
+            _gaussian(scores, slopes, outputs, choice, part)
     return scores, slopes
 
 
 @kernel
 def _categorical(
-    scores: Floats, slopes: Floats, logits: Floats, choice: Floats, first: int, size: int, column: int
+    scores: Floats, slopes: Floats, logits: Floats, choice: Floats, part: Part
 ) -> None:
+    first, size, column = part
     for row in range(len(logits)):
-        highest, total, weighted = logits[row, first], float32(0), float32(0)
+        highest, allowed, total, weighted = logits[row, first], 0, ZERO, ZERO
         for k in range(first, first + size):
             highest = max(highest, logits[row, k])
+            allowed += logits[row, k] != RULED_OUT
         for k in range(first, first + size):
             odds = slopes[0, row, k] = np.exp(logits[row, k] - highest)
             total += odds
@@ -49,34 +62,34 @@ def _categorical(
         scores[1, row] += log_total - weighted / total
         for k in range(first, first + size):
             probability = slopes[0, row, k] / total
-            slopes[0, row, k] = float32(k == chosen) - probability
-            slopes[1, row, k] = probability * (weighted / total - (logits[row, k] - highest))
+            d_entropy = probability * (weighted / total - (logits[row, k] - highest))
+            d_barrier = (logits[row, k] != RULED_OUT) / allowed - probability
+            slopes[0, row, k] = (k == chosen) - probability
+            slopes[1, row, k] = d_entropy + BARRIER_WEIGHT * d_barrier
 
 
 @kernel
-def _bernoulli(
-    scores: Floats, slopes: Floats, logits: Floats, choice: Floats, first: int, size: int, column: int
-) -> None:
+def _bernoulli(scores: Floats, slopes: Floats, logits: Floats, choice: Floats, part: Part) -> None:
+    first, size, column = part
     for row in range(len(logits)):
         for k in range(size):
             logit, yes = logits[row, first + k], choice[row, column + k]
             odds = np.exp(-abs(logit))  # Of the less likely answer
             probability = (ONE if logit > 0 else odds) / (ONE + odds)
-            softplus = max(logit, float32(0)) + np.log(ONE + odds)
+            softplus = max(logit, ZERO) + np.log(ONE + odds)
             scores[0, row] += yes * logit - softplus
             scores[1, row] += softplus - probability * logit
+            d_entropy = -logit * probability * (ONE - probability)
             slopes[0, row, first + k] = yes - probability
-            slopes[1, row, first + k] = -logit * probability * (ONE - probability)
+            slopes[1, row, first + k] = d_entropy + BARRIER_WEIGHT * (0.5 - probability)
 
 
 @kernel
-def _gaussian(
-    scores: Floats, slopes: Floats, outputs: Floats, choice: Floats, first: int, size: int, column: int
-) -> None:
-    count, (lowest, highest) = size // 2, LOG_STD_RANGE
+def _gaussian(scores: Floats, slopes: Floats, outputs: Floats, choice: Floats, part: Part) -> None:
+    (first, size, column), (lowest, highest) = part, LOG_STD_RANGE
     for row in range(len(outputs)):
-        for k in range(count):
-            mean, spread = first + k, first + count + k
+        for k in range(size // 2):
+            mean, spread = first + k, first + size // 2 + k
             share = 1 / (1 + np.exp(-outputs[row, spread] - LOG_STD_START))
             log_std = lowest + (highest - lowest) * share
             stretch = (highest - lowest) * share * (1 - share)
