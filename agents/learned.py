@@ -34,6 +34,9 @@ class LearnedObserver(Observer):
             return Order(request, probability, again, masking.shows_results)
         return Order(request, probability)
 
+    def nudge(self, log_odds: Floats) -> None:
+        self.policy.actor.shift_outputs(self.masking.logits(log_odds))
+
 
 class LearnedPlayer(Player):
     policy: Policy
@@ -72,6 +75,10 @@ class SingleAgent(Observer, Player):
 
     def act(self, known: Knowledge, context: Context) -> Array:
         return self._actions.action(self._plan(known, context, slice(None)))
+
+    def nudge(self, log_odds: Floats) -> None:
+        action_outputs = self.policy.head.size - self._measurements
+        self.policy.actor.shift_outputs(np.pad(log_odds, (action_outputs, 0)))
 
     def _plan(self, known: Knowledge, context: Context, rows: Rows) -> Floats:
         """Take a turn, keep its mask, and give the rest of its choice."""

@@ -38,6 +38,11 @@ class Masking(ABC):
     def probability(self, outputs: Floats) -> Floats:
         """The chance that a turn asks for each measurement: [N, size] -> [N, M]."""
 
+    def logits(self, log_odds: Floats) -> Floats:
+        """The outputs that add these log-odds to each measurement's order: [M] -> [size]."""
+        options = np.arange(self.head().size, dtype=np.float32)[:, None]
+        return np.asarray(self.request(options) @ log_odds)
+
     def allowed(self, known: Knowledge) -> Bools | None:
         """The options that may be chosen, [B, size]; None for all."""
         return None
@@ -54,6 +59,9 @@ class Independent(Masking):
 
     def probability(self, outputs: Floats) -> Floats:
         return np.asarray(expit(outputs))
+
+    def logits(self, log_odds: Floats) -> Floats:
+        return log_odds
 
 
 class Joint(Masking):

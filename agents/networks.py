@@ -51,6 +51,10 @@ class Actor(nn.Module):
         outputs, features, state = (result.numpy(force=True) for result in results)
         return outputs[0], features[0], state
 
+    @torch.no_grad()
+    def shift_outputs(self, shift: Floats) -> None:
+        self.emit[-1] += _tensor(shift.astype(np.float32), self.emit)
+
     def arrays(self, part: str = "data") -> twins.ActorWeights:
         """NumPy views of each parameter's "data" or "grad"."""
         embed, decide, emit = _views(part, self.embed, self.decide, self.emit)

@@ -41,6 +41,9 @@ class Observer(Agent, ABC):
     @abstractmethod
     def order(self, known: Knowledge, context: Context, rows: Rows) -> Order: ...
 
+    def nudge(self, log_odds: Floats) -> None:
+        """Make each order more likely, [M], from now on. A rule stays as it is."""
+
 
 class Player(Agent, ABC):
     @abstractmethod

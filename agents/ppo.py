@@ -13,7 +13,7 @@ from lookout.agents.policy import Policy
 from lookout.agents.ppo_loss import RECORDED, Samples, ppo_loss
 from lookout.agents.returns import advantages
 from lookout.agents.turns import Turns
-from lookout.envs.arrays import Floats, Ints
+from lookout.envs.arrays import Bools, Floats, Ints
 from lookout.envs.errors import TaskError
 from lookout.reward_shaping.scaling import ReturnScale
 
@@ -73,9 +73,7 @@ class PPO:
         inputs, outputs, choice = turns.inputs[held], turns.outputs[held], turns.choice[held]
         real = np.arange(len(inputs))[:, None] < turns.count  # [T, B]
         value = self.values(inputs, turns.features[held])
-        tail_value = np.zeros_like(value)
-        tails = self.values(turns.tail_inputs, turns.tail_features)
-        tail_value[turns.tail_turn, turns.tail_row] = tails
+        tail_value = self._tail_values(turns, value, real)
         advantage = advantages(
             *(turns.reward[held], value, tail_value, turns.closes_step, turns.ends, turns.count),
             *(options.gamma, options.gae_lambda),
@@ -110,6 +108,17 @@ class PPO:
         self.scale = ReturnScale(**saved["scale"])
         self.optimizer.load_state_dict(saved["optimizer"])
         self.rng.bit_generator.state = saved["rng"]
+
+    def _tail_values(self, turns: Turns, value: Floats, real: Bools) -> Floats:
+        """The value of what follows each turn that has a tail, [T, B]; 0 elsewhere."""
+        where = turns.tail_turn, turns.tail_row
+        tails = self.values(turns.tail_inputs, turns.tail_features)
+        # No real turn is as late as a truncated episode's tail, so the critic extrapolates there,
+        # and would feed on its own error if it could leave the range that it has learned.
+        within_range = tails.clip(value[real].min(), value[real].max())
+        tail_value = np.zeros_like(value)
+        tail_value[where] = np.where(turns.ends[where], within_range, tails)
+        return tail_value
 
     def _add_gradient(self, samples: Samples, columns: Ints, options: PPOOptions) -> Floats:
         actor, head, critic = self.policy.actor, self.policy.head, self.critic

@@ -41,7 +41,7 @@ class Turns:
         for array in (self.reward, self.closes_step, self.ends):
             array.fill(0)
         self.tail_turn: Ints = np.zeros(0, np.int64)
-        self.tail_row = self.tail_turn
+        self.tail_row: Ints = np.zeros(0, np.int64)
         self.tail_inputs, self.tail_features = self.inputs[0, :0], self.features[0, :0]
         self._even = True  # All columns are equally long, so that a turn is one slice.
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lookout.app.pricing import TERMS_SETTINGS, load_priced
-from lookout.app.resolution import chosen_settings, resolve
-from lookout.app.shaping import find_shaping
+from lookout.app.config.pricing import TERMS_SETTINGS, load_priced
+from lookout.app.config.resolution import chosen_settings, resolve
+from lookout.app.config.shaping import find_shaping
 from lookout.envs.check import Finding, check_task
 from lookout.envs.errors import InputError, unknown
 from lookout.envs.loading import load_task
-from lookout.envs.pettingzoo_views import AECView, ParallelView
+from lookout.envs.views.pettingzoo import AECView, ParallelView
 
 _VIEW_SETTINGS = ("last_action", "player_cost_share", "observer_cost_share", "masking")
 

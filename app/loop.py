@@ -8,21 +8,21 @@ from dataclasses import asdict
 from typing import Any
 
 from lookout.agents.pair import Pair
-from lookout.app.checkpoints import Checkpoints, State
-from lookout.app.console import warn
+from lookout.app.config.settings import Settings
+from lookout.app.display.console import warn
+from lookout.app.display.progress import ProgressDisplay
 from lookout.app.interruption import Interrupted, StopRequest
-from lookout.app.logs import Dashboard, Logs, TensorBoard
 from lookout.app.preflight import (
     rehearse_turns,
     require_memory_for_training,
     validation_rows,
 )
-from lookout.app.progress import ProgressDisplay
-from lookout.app.run_folder import RunFolder
 from lookout.app.selection import Selection
-from lookout.app.settings import Settings
+from lookout.app.storage.checkpoints import Checkpoints, State
+from lookout.app.storage.folder import RunFolder
+from lookout.app.storage.logs import Dashboard, Logs, TensorBoard
+from lookout.app.storage.weights_and_biases import WeightsAndBiases, import_wandb
 from lookout.app.trainer import Trainer, single_threaded
-from lookout.app.weights_and_biases import WeightsAndBiases, import_wandb
 from lookout.envs.seeds import Purpose
 from lookout.envs.sensing import Sensing
 from lookout.envs.task import Task

@@ -10,7 +10,7 @@ import numpy as np
 
 from lookout.agents.pair import Pair
 from lookout.agents.rules import ChanceObserver, RandomPlayer
-from lookout.app.settings import Settings
+from lookout.app.config.settings import Settings
 from lookout.envs.errors import InputError
 from lookout.envs.seeds import Purpose
 from lookout.envs.sensing import Sensing

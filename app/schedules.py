@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from lookout.agents.policy import Role
 from lookout.agents.ppo import PPOOptions
-from lookout.app.settings import Settings
+from lookout.app.config.settings import Settings
 from lookout.envs.terms import Terms
 
 

@@ -15,8 +15,8 @@ from lookout.agents.pair import Pair
 from lookout.agents.policy import Role
 from lookout.agents.ppo import PPO
 from lookout.agents.rollout import Collector, Rollout
+from lookout.app.config.settings import Settings
 from lookout.app.schedules import active_roles, ppo_options
-from lookout.app.settings import Settings
 from lookout.app.tally import Tally
 from lookout.envs.arrays import Floats
 from lookout.envs.errors import InputError, TaskError
@@ -68,6 +68,8 @@ class Trainer:
         self.collector = Collector(pair, sensing, settings.rollout, settings.privileged_critic, rng)
         self._tally = Tally(self.terms, settings.envs)
         self._spend = SpendControl(settings.target_spend) if settings.target_spend else None
+        # What each order costs when it is made alone; never 0, so that it can be divided by.
+        self._prices = self.terms.price_bounds[1] + self.terms.catalogue.fee + 1e-30
         self._begin_episodes()
 
         with _torch_seeded(settings.seed + 1):
@@ -95,7 +97,7 @@ class Trainer:
         settings = self.settings
         length = min(settings.rollout, -(-(settings.steps - self.steps) // settings.envs))
         roles = active_roles(settings, self.learners, self.steps)
-        rollout = self.collector.collect(length, roles, self._reward)
+        rollout = self.collector.collect(length, roles, self.reward)
         if settings.threads == 1 or len(rollout.turns) == 1:
             reports = [self._update(role, rollout) for role in rollout.turns]
         else:
@@ -108,8 +110,29 @@ class Trainer:
         if self._spend:
             share_of_run = length * settings.envs / settings.steps
             self._spend.update(metrics["cost_per_step"], metrics.get("length"), share_of_run)
+            nudge = self._spend.nudge(self.progress)
+            self.pair.observer.nudge(nudge * self._prices / self._prices.mean())
             metrics["price_multiplier"] = self._spend.multiplier
         return metrics | dict(zip(rollout.turns, reports, strict=True))
+
+    def reward(self, role: Role, step: Step) -> Floats:
+        """What a role learns from for one step, [B]."""
+        settings = self.settings
+        reward_per_price = self.terms.price_scale * warmed_up(self.progress, settings.price_warmup)
+        if self._spend:  # Where spending is free, the surcharge starts from a small guess.
+            unit = self.terms.price_scale or 1e-3 / self._prices.mean()
+            reward_per_price += unit * (self._spend.multiplier - 1)
+        pays_as_player = role == "player" and not settings.single_agent
+        share = settings.player_cost_share if pays_as_player else settings.observer_cost_share
+        cost = felt_cost(step.cost, reward_per_price, share)
+        payoff = Payoff(step.task_reward, cost, step.state, step.next_state, step.terminated)
+        try:
+            reward = np.full(len(cost), self._shaping.get(role, net_reward)(payoff), np.float64)
+        except Exception as error:
+            raise TaskError(f"The {role}'s shaping failed: {describe(error)}") from error
+        if not np.isfinite(reward).all():
+            raise TaskError(f"The {role}'s shaping gave a reward that is not finite.")
+        return reward
 
     def state_dict(self) -> dict[str, Any]:
         """Arrays and plain values. The arrays are live: write or copy them before `iterate`."""
@@ -140,23 +163,6 @@ class Trainer:
         sensing, seed = self.collector.sensing, self.settings.seed
         sensing.seed(seed_for(Purpose.TRAINING, seed, 0, self.steps))
         sensing.stagger(self.collector.context.rng)
-
-    def _reward(self, role: Role, step: Step) -> Floats:
-        settings = self.settings
-        reward_per_price = self.terms.price_scale * warmed_up(self.progress, settings.price_warmup)
-        if self._spend:
-            reward_per_price *= self._spend.multiplier
-        pays_as_player = role == "player" and not settings.single_agent
-        share = settings.player_cost_share if pays_as_player else settings.observer_cost_share
-        cost = felt_cost(step.cost, reward_per_price, share)
-        payoff = Payoff(step.task_reward, cost, step.state, step.next_state, step.terminated)
-        try:
-            reward = np.full(len(cost), self._shaping.get(role, net_reward)(payoff), np.float64)
-        except Exception as error:
-            raise TaskError(f"The {role}'s shaping failed: {describe(error)}") from error
-        if not np.isfinite(reward).all():
-            raise TaskError(f"The {role}'s shaping gave a reward that is not finite.")
-        return reward
 
     def _update(self, role: Role, rollout: Rollout) -> dict[str, float]:
         learner = self.learners[role]

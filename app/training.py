@@ -8,22 +8,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from lookout.app import trust as signing
-from lookout.app.checkpoints import Checkpoints, restoring
-from lookout.app.console import command_line, say, warn
-from lookout.app.files import to_json, write_atomically
+from lookout.app.config.pricing import terms_for
+from lookout.app.config.resolution import PathName, chosen_settings, resolve
+from lookout.app.config.settings import Settings
+from lookout.app.config.shaping import ROLES, find_shaping
+from lookout.app.config.values import checked
+from lookout.app.display.console import command_line, say, warn
+from lookout.app.display.tables import print_summary
 from lookout.app.interruption import Interrupted, StopRequest
 from lookout.app.loop import Loop, open_loop
 from lookout.app.preflight import price_warning
-from lookout.app.pricing import terms_for
-from lookout.app.record import Record
-from lookout.app.resolution import PathName, chosen_settings, resolve
-from lookout.app.run_folder import RunFolder, claimed, locked, require_unused
-from lookout.app.settings import Settings
-from lookout.app.shaping import ROLES, find_shaping
-from lookout.app.tables import print_summary
+from lookout.app.storage import trust as signing
+from lookout.app.storage.checkpoints import Checkpoints, restoring
+from lookout.app.storage.files import to_json, write_atomically
+from lookout.app.storage.folder import RunFolder, claimed, locked, require_unused
+from lookout.app.storage.record import Record
 from lookout.app.trainer import make_pair, single_threaded
-from lookout.app.values import checked
 from lookout.app.warm_start import inherited_settings, warm_start
 from lookout.envs.errors import InputError
 from lookout.envs.task import Task

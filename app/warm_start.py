@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from lookout.agents.pair import Pair
-from lookout.app.checkpoints import Checkpoints
-from lookout.app.console import warn
-from lookout.app.run_folder import RunFolder
-from lookout.app.settings import Settings
+from lookout.app.config.settings import Settings
+from lookout.app.display.console import warn
+from lookout.app.storage.checkpoints import Checkpoints
+from lookout.app.storage.folder import RunFolder
 from lookout.envs.errors import InputError
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms

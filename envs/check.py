@@ -14,12 +14,12 @@ import gymnasium as gym
 import numpy as np
 
 from lookout.envs.actions import action_bounds, as_actions, blank_actions
+from lookout.envs.adapters.gym_batch import GymBatch
 from lookout.envs.arrays import Array, Floats
 from lookout.envs.catalogue import Catalogue
 from lookout.envs.domain import ObserverRule, PlayerRule
 from lookout.envs.errors import InputError, TaskError, suggestion
 from lookout.envs.faults import describe
-from lookout.envs.gym_batch import GymBatch
 from lookout.envs.safety import SafetyRule
 from lookout.envs.sensing import Sensing
 from lookout.envs.task import Batch, Task

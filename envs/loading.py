@@ -15,19 +15,19 @@ from typing import Any
 
 import gymnasium as gym
 
-from lookout.envs.building import Recipe, explaining, layers, recipe_for, time_limit
+from lookout.envs.adapters.building import Recipe, explaining, layers, recipe_for, time_limit
+from lookout.envs.adapters.feature_names import features_of
+from lookout.envs.adapters.gym_batch import GymBatch
+from lookout.envs.adapters.importing import import_file, import_module, task_choices
+from lookout.envs.adapters.spaces import MAX_FEATURES, require_supported_actions
+from lookout.envs.adapters.workers import WorkerBatch
 from lookout.envs.catalogue import Feature
 from lookout.envs.domain import Domain
 from lookout.envs.domains import BUILT_IN, GYMNASIUM_IDS
 from lookout.envs.errors import InputError, suggestion, unknown
-from lookout.envs.feature_names import features_of
-from lookout.envs.gym_batch import GymBatch
-from lookout.envs.importing import import_file, import_module, task_choices
 from lookout.envs.simulator import Simulator, SimulatorBatch
-from lookout.envs.simulator_env import SimulatorEnv
-from lookout.envs.spaces import MAX_FEATURES, require_supported_actions
 from lookout.envs.task import Batch, Task
-from lookout.envs.workers import WorkerBatch
+from lookout.envs.views.simulator_env import SimulatorEnv
 
 ENTRY_POINT_GROUP = "lookout.tasks"
 

@@ -66,7 +66,7 @@ class Sensing:
         self._begin(np.zeros_like(self.desk.state), np.arange(self.num_envs))
 
     def stagger(self, rng: np.random.Generator) -> None:
-        """Cut each row's first episode at a random step, so that rows do not stay in lockstep."""
+        """Keep rows out of lockstep: cut each once, in the first episode to reach a random step."""
         if self._limit < _NO_LIMIT:
             self._cut_at = rng.integers(1, self._limit + 1, self.num_envs)
 
@@ -104,7 +104,7 @@ class Sensing:
         )
         ended = np.flatnonzero(step.ended)
         if restart or not len(ended):
-            self._cut_at[ended] = _NO_LIMIT
+            self._cut_at[known.step >= self._cut_at] = _NO_LIMIT
             self._begin(next_state.copy(), ended)
         else:
             desk.look(next_state.copy(), self._streams[2])

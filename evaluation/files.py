@@ -36,12 +36,21 @@ def export(out: Path, summary: dict[str, Any], ledger: Ledger, recording: Record
         with TemporaryDirectory(prefix=".unfinished-", dir=out) as name:
             draft = Path(name)
             _write_all(draft, summary, ledger, recording)
-            for stale in (_SUMMARY, _ORDERS):
-                (out / stale).unlink(missing_ok=True)
+            (out / _SUMMARY).unlink(missing_ok=True)
+            if _is_our_orders(out / _ORDERS):
+                (out / _ORDERS).unlink()
             for path in sorted(draft.iterdir(), key=lambda path: path.name == _SUMMARY):
                 path.replace(out / path.name)
     except OSError as error:
         raise TaskError(f"The export to {out} failed: {error.strerror or error}.") from error
+
+
+def _is_our_orders(path: Path) -> bool:
+    """Not every export has this file, and a user's own may well have the same name."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline(100).startswith(b'"episode","step","turn",')
 
 
 def _write_all(folder: Path, summary: dict[str, Any], ledger: Ledger, recording: Recording) -> None:

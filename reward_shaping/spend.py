@@ -1,36 +1,44 @@
-"""Holds the mean spend of an episode at a target, with a multiplier on prices."""
+"""Holds the mean spend of an episode at a target."""
 
 import math
-import os
 from dataclasses import dataclass
 
 AIM = 0.98
 """The share of the target to steer for, so that noise leaves the spend under it."""
 
-X = lambda k, d: float(os.environ.get(k, d))
+_INTEGRAL_GAIN, _LARGEST_STEP, _LARGEST_LOG = 100.0, 0.3, 20.0
+_NUDGE_GAIN = 0.5
+_LENGTH_WEIGHT = 0.3
 
 
 @dataclass
 class SpendControl:
-    """A Lagrange multiplier under proportional and integral control (Stooke et al. 2020).
+    """A Lagrange multiplier on prices, with proportional-integral control (Stooke et al. 2020).
 
     It acts on the logarithm of the price, so it needs no tuning to the task's units, and it never
-    makes anything cheaper than it is.
+    makes anything cheaper than it is. A price alone makes a decisive observer swing between, say,
+    three tests and four. The `nudge` to its log-odds damps that, and makes it mix the two.
     """
 
     target: float
     integral: float = 0.0
     error: float = 0.0
-    length: float = 0.0  # The mean of the episodes that ended last
+    length: float = 0.0  # Of recent episodes
 
     @property
     def multiplier(self) -> float:
-        return math.exp(max(self.integral + X("KP", 1) * self.error, 0))
+        return math.exp(max(self.integral + self.error, 0))
+
+    def nudge(self, progress: float) -> float:
+        """What to add to the log-odds of an order at the mean price; 0 if the target is slack."""
+        settling = min(5 * (1 - progress) + 0.2, 1)  # Smaller at the end, to average out noise
+        return -_NUDGE_GAIN * settling * self.error if self.integral > 0 else 0.0
 
     def update(self, cost_per_step: float, length: float | None, share_of_run: float) -> None:
         """Take in a rollout. Its cost per step tells of a change sooner than ended episodes do."""
-        self.length = length or self.length
+        if length is not None:
+            self.length += (_LENGTH_WEIGHT if self.length else 1) * (length - self.length)
         if self.length:
             self.error = min(cost_per_step * self.length / (AIM * self.target) - 1, 1)
-            step = min(X("KI", 60) * share_of_run, 0.2) * self.error
-            self.integral = min(max(self.integral + step, 0), 20)
+            step = min(_INTEGRAL_GAIN * share_of_run, _LARGEST_STEP) * self.error
+            self.integral = min(max(self.integral + step, 0), _LARGEST_LOG)

@@ -35,7 +35,7 @@ def register_gymnasium_ids() -> None:
         if env_id not in gym.registry:
             gym.register(
                 env_id,
-                entry_point="lookout.envs.simulator_env:make_registered",
+                entry_point="lookout.envs.views.simulator_env:make_registered",
                 max_episode_steps=limit,
                 kwargs={"simulator": BUILT_IN[name]},
             )

@@ -46,6 +46,7 @@ class CartPole(Simulator):
             features=FEATURES,
             price=0.2,
             max_episode_steps=options.step_count("max_episode_steps", max_episode_steps),
+            preset={"steps": 3_000_000, "envs": 256, "eval_episodes": 128},
         )
 
     def reset(self, count: int, rng: np.random.Generator) -> Variables:

@@ -1,6 +1,6 @@
 """`python -m lookout` is the `lookout` command."""
 
-from lookout.app.cli import main
+from lookout.app.cli.main import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

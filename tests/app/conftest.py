@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 
 import lookout
-from lookout.app.cli import main
+from lookout.app.cli.main import main
 from tests.app.support import TINY
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import pytest
 
 import lookout
-from lookout.app.files import to_json
-from lookout.app.settings import Settings
+from lookout.app.config.settings import Settings
+from lookout.app.storage.files import to_json
 from tests.app.support import EXAMPLES, LOOKOUT, TASKS, flags
 
 
 def test_help_and_import_load_no_heavy_library():
     code = """
 import sys, gymnasium, lookout
-from lookout.app.cli import main
+from lookout.app.cli.main import main
 assert main(["train", "--help"]) == 0
 assert "lookout/Heparin-v0" in gymnasium.registry
 assert not {"torch", "numba", "pandas", "scipy"} & sys.modules.keys()

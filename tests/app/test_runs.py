@@ -11,7 +11,7 @@ import torch
 
 import lookout
 from lookout.app import loop
-from lookout.app.run_folder import locked
+from lookout.app.storage.folder import locked
 from tests.app.support import (
     LOOKOUT,
     TASKS,

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from lookout import InputError
-from lookout.app.flags import parse
-from lookout.app.resolution import chosen_settings, resolve
-from lookout.app.settings import PLAIN_TASK_DEFAULTS, Settings
-from lookout.app.values import kinds_of
+from lookout.app.cli.flags import parse
+from lookout.app.config.resolution import chosen_settings, resolve
+from lookout.app.config.settings import PLAIN_TASK_DEFAULTS, Settings
+from lookout.app.config.values import kinds_of
 from tests.app.support import TASKS, assert_same_run, flags
 
 

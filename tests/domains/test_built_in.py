@@ -13,7 +13,7 @@ from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
 from lookout.envs.domains import BUILT_IN, GYMNASIUM_IDS, register_gymnasium_ids
 from lookout.envs.errors import InputError
 from lookout.envs.simulator import SimulatorBatch
-from lookout.envs.simulator_env import SimulatorEnv
+from lookout.envs.views.simulator_env import SimulatorEnv
 
 NAMES = ["cartpole", "cartpole-panel", "heparin", "hiv", "hiv-ernst", "hiv-varied", "sepsis"]
 

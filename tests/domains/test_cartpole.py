@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from lookout.envs.domains.cartpole import CartPole, CartPolePanel
-from lookout.envs.simulator_env import SimulatorEnv
+from lookout.envs.views.simulator_env import SimulatorEnv
 
 POLICIES = {
     "falls": lambda state: 1,

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from lookout.envs.simulator_env import SimulatorEnv
+from lookout.envs.views.simulator_env import SimulatorEnv
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 INSULIN, TANK = f"{EXAMPLES / 'insulin.py'}:Insulin", f"{EXAMPLES / 'tank.py'}:Tank"

@@ -3,7 +3,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from lookout.envs.domains.hiv import HIV, ErnstHIV, VariedHIV
-from lookout.envs.simulator_env import SimulatorEnv
+from lookout.envs.views.simulator_env import SimulatorEnv
 
 COLUMNS = ["T1", "I1", "T2", "I2", "V", "E"]
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from lookout.envs.adapters.gym_batch import GymBatch
 from lookout.envs.domain import Domain
 from lookout.envs.errors import TaskError
-from lookout.envs.gym_batch import GymBatch
 from lookout.envs.loading import load_task
 from lookout.envs.simulator import Simulator
 

@@ -14,7 +14,7 @@ from lookout.envs.domain import Domain
 from lookout.envs.domains.cartpole import CartPole
 from lookout.envs.errors import InputError
 from lookout.envs.loading import load_task, names_code, task_names
-from lookout.envs.simulator_env import SimulatorEnv
+from lookout.envs.views.simulator_env import SimulatorEnv
 
 TANK = """
 from __future__ import annotations

@@ -11,7 +11,7 @@ from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, see
 from pettingzoo.utils import parallel_to_aec
 
 from lookout import Feature, Forbid, InputError, Mandatory, Measurement
-from lookout.envs.pettingzoo_views import AECView, ParallelView
+from lookout.envs.views.pettingzoo import AECView, ParallelView
 from tests.toy_tasks import Clock, Counter, priced
 
 # PettingZoo advises finite bounds, equal spaces and numbered agents.
@@ -262,5 +262,5 @@ def test_a_step_needs_a_reset(view):
 
 
 def test_the_views_do_not_import_torch():
-    code = "import sys, lookout.envs.pettingzoo_views; assert 'torch' not in sys.modules"
+    code = "import sys, lookout.envs.views.pettingzoo; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,9 +5,9 @@ from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lookout.envs.adapters.feature_names import features_of
+from lookout.envs.adapters.spaces import MAX_FEATURES, Flattener, require_supported_actions
 from lookout.envs.errors import InputError
-from lookout.envs.feature_names import features_of
-from lookout.envs.spaces import MAX_FEATURES, Flattener, require_supported_actions
 
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
 dtypes = st.sampled_from([np.float32, np.float64, np.uint8, np.int64])

@@ -1,0 +1,80 @@
+"""The `lookout` command: runs one command, and turns what it raises into an exit status."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from typing import Any, TextIO
+
+from lookout.app.cli.commands import COMMANDS, Result
+from lookout.app.cli.flags import parse
+from lookout.app.display.console import say
+from lookout.app.interruption import Interrupted
+from lookout.app.storage.files import to_json
+from lookout.envs.errors import InputError, TaskError
+from lookout.envs.faults import describe
+
+TRACEBACK_VARIABLE = "LOOKOUT_TRACEBACK"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """0 for success, 2 for wrong input, 1 for a failed run, 128 + N after signal N."""
+    try:
+        options = parse(sys.argv[1:] if argv is None else argv)
+    except SystemExit:  # After --help or --version
+        return 0
+    except InputError as error:
+        return _report(error)
+    try:
+        if not options.pop("json", False):
+            return _run(options).status
+        with _only_json_on_stdout(until_exit=argv is None) as stdout:
+            result = _run(options)
+            print(to_json(result.data), file=stdout, flush=True)
+        return result.status
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # The reader, `head` perhaps, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 1
+    except (Exception, SystemExit) as error:  # A task may call sys.exit.
+        return _report(error)
+
+
+def _run(options: dict[str, Any]) -> Result:
+    try:
+        return COMMANDS[options.pop("command")](**options)
+    except Interrupted as stop:
+        data = {"run": str(stop.path), "step": stop.step, "interrupted": True}
+        return Result(data, 128 + stop.signal_number)
+
+
+def _report(error: BaseException) -> int:
+    if os.environ.get(TRACEBACK_VARIABLE, "0") not in ("", "0"):
+        traceback.print_exception(error)
+    if isinstance(error, InputError | TaskError):
+        say(f"Error: {error}")
+    else:
+        say(f"Error: {describe(error)}. For the traceback, set {TRACEBACK_VARIABLE}=1.")
+    return 2 if isinstance(error, InputError) else 1
+
+
+@contextmanager
+def _only_json_on_stdout(until_exit: bool) -> Iterator[TextIO]:
+    """Give the real stdout, and send there nothing else: not from C, nor from a child process.
+
+    Args:
+        until_exit: Leave it so, for what a task's buffers and exit handlers print at the very end.
+    """
+    stdout = sys.stdout
+    stdout.flush()
+    with ExitStack() as stack:
+        if stdout is sys.__stdout__:
+            stdout = stack.enter_context(os.fdopen(os.dup(1), "w"))
+            os.dup2(2, 1)
+            if not until_exit:
+                stack.callback(os.dup2, stdout.fileno(), 1)
+        with redirect_stdout(sys.stderr):
+            yield stdout

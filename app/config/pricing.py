@@ -1,0 +1,139 @@
+"""The terms that settings describe, and the same terms at other prices."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lookout.app.config.resolution import Layer, resolve
+from lookout.app.config.settings import Settings
+from lookout.app.display.console import warn
+from lookout.envs.catalogue import Catalogue
+from lookout.envs.errors import InputError, suggestion
+from lookout.envs.sheets import read_price_sheet
+from lookout.envs.task import Task
+from lookout.envs.terms import Terms
+
+SHEET_SETTINGS = ("prices", "sheet_columns", "sheet_names", "skip_unknown", "decimal")
+TERMS_SETTINGS = (
+    *("task_args", "max_episode_steps", "price", *SHEET_SETTINGS),
+    *("fee", "price_scale", "price_range", "budget", "step_budget"),
+)
+
+
+def terms_for(task: Task, settings: Settings) -> tuple[Terms, list[str]]:
+    """The terms, and warnings for the user."""
+    catalogue, warnings = _read_sheet(task.domain.catalogue(), settings)
+    if settings.prices is not None and settings.price is not None:
+        warnings.append(f"The price of {settings.price:g} replaces every price in the sheet.")
+    terms = Terms.of(
+        task,
+        catalogue=catalogue,
+        price=settings.price,
+        fee=settings.fee,
+        price_scale=settings.price_scale,
+        price_range=settings.price_range,
+        budget=settings.budget,
+        step_budget=settings.step_budget,
+    )
+    return terms, warnings
+
+
+def load_priced(task: Any, chosen: Layer) -> tuple[Task, Terms, list[str]]:
+    """A task with the terms that training would use, and the warnings, which are also shown."""
+    loaded, settings = resolve(task, chosen)
+    terms, warnings = terms_for(loaded, settings)
+    for warning in warnings:
+        warn(warning)
+    return loaded, terms, warnings
+
+
+def repriced(trained: Terms, asked: Settings) -> tuple[Terms, list[str]]:
+    """The terms of training with the price, sheet and price scale of `asked`, and warnings."""
+    prices, warnings = _new_prices(trained.catalogue, asked)
+    terms = trained
+    if prices:
+        names, (low, high) = trained.catalogue.measurement_names, trained.price_bounds
+        ranges = {
+            name: (float(lowest), float(highest))
+            for name, lowest, highest in zip(names, low, high, strict=True)
+            if name not in prices and lowest < highest
+        }
+        catalogue = trained.catalogue.with_prices(map(prices.get, names, low))
+        terms = replace(trained, catalogue=catalogue, price_range=ranges)
+        warnings += _what_the_agents_see(trained, prices)
+    if asked.price_scale is not None and asked.price_scale != trained.price_scale:
+        terms = replace(terms, price_scale=asked.price_scale)
+        warnings.append(
+            f"The pair was trained at a price scale of {trained.price_scale:g}. "
+            "The new one only bills it anew."
+        )
+    return terms, warnings
+
+
+def _read_sheet(catalogue: Catalogue, settings: Settings) -> tuple[Catalogue, list[str]]:
+    if settings.prices is None:
+        for name in SHEET_SETTINGS:
+            if getattr(settings, name):
+                raise InputError(f"{name} is for a price sheet. Name one with --prices.")
+        return catalogue, []
+    sheet = read_price_sheet(
+        Path(settings.prices),
+        catalogue,
+        columns=settings.sheet_columns,
+        names=settings.sheet_names,
+        skip_unknown=settings.skip_unknown,
+        decimal=settings.decimal,
+    )
+    skipped = f"{settings.prices}: Rows skipped as unrelated to the task: {sheet.skipped:,}."
+    return sheet.catalogue, sheet.warnings + [skipped] * bool(sheet.skipped)
+
+
+def _new_prices(catalogue: Catalogue, asked: Settings) -> tuple[dict[str, float], list[str]]:
+    """By measurement. One price covers those that a sheet leaves out."""
+    prices = {} if asked.price is None else dict.fromkeys(catalogue.measurement_names, asked.price)
+    sheet, warnings = _read_sheet(catalogue, asked)
+    if asked.prices is None:
+        return prices, warnings
+    # Here a row that is left out stays on sale.
+    warnings = [warning for warning in warnings if "Nothing reveals" not in warning]
+    on_sale = dict(zip(catalogue.measurement_names, catalogue.measurements, strict=True))
+    for row in sheet.measurements:
+        if (known := on_sale.get(row.name)) is None:
+            raise InputError(
+                f"{asked.prices} prices {row.name!r}, which was not on sale in training, and an "
+                f"evaluation cannot add measurements. {suggestion(row.name, on_sale)}"
+            )
+        if (set(row.reveals), row.noise, row.delay) != (
+            (set(known.reveals), known.noise, known.delay)
+        ):
+            warnings.append(
+                f"{asked.prices}: Only the price of {row.name!r} is used. What it reveals, its "
+                "noise and its delay stay as in training."
+            )
+        prices[row.name] = row.price
+    return prices, warnings
+
+
+def _what_the_agents_see(trained: Terms, prices: dict[str, float]) -> list[str]:
+    low, high = trained.price_bounds
+    limited = trained.budget is not None or trained.step_budget is not None
+    but = " The budget is spent at the new prices, though." if limited else ""
+    if np.array_equal(low, high):
+        return [
+            "This run was trained at fixed prices, so new prices only bill it anew: the agents do "
+            f"not see them.{but} Train with --price-range for a pair that answers to prices."
+        ]
+    warnings = []
+    for name, lowest, highest in zip(trained.catalogue.measurement_names, low, high, strict=True):
+        if lowest <= prices.get(name, lowest) <= highest:
+            continue
+        if lowest == highest:
+            warnings.append(f"{name!r} had a fixed price in training, so it is only billed anew.")
+        else:
+            warnings.append(
+                f"The price of {name!r}, {prices[name]:g}, is outside the range of training, "
+                f"{lowest:g} to {highest:g}. The agents may answer it badly."
+            )
+    return warnings

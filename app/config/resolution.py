@@ -1,0 +1,100 @@
+"""From defaults, a preset, a file and flags to one `Settings`."""
+
+import os
+from collections.abc import Mapping
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from lookout.app.config.files import read_config
+from lookout.app.config.settings import PLAIN_TASK_DEFAULTS, Settings
+from lookout.app.config.values import checked_settings
+from lookout.envs.errors import InputError
+from lookout.envs.loading import load_task
+from lookout.envs.task import Task
+
+Layer = dict[str, Any]
+PathName = str | os.PathLike[str]
+
+# Giving a key cancels these in the layers below, where they would make it void.
+_CANCELS = {"prices": ("price",), "price": ("price_range",)}
+# The settings that can contradict one another.
+_ENTANGLED = (
+    *("masking", "schedule", "single_agent", "freeze", "target_spend"),
+    *("observer_cost_share", "observer", "player"),
+)
+
+
+def chosen_settings(config: PathName | None, flags: Mapping[str, Any]) -> Layer:
+    """What the user asked for: the flags over the file."""
+    from_file: Layer = {}
+    if config is not None:
+        path = Path(config).expanduser()
+        from_file = _layer(read_config(path), path.parent, f"{path}: ")
+    return _stacked(from_file, _layer(flags, Path()))
+
+
+def resolve(task: Any, chosen: Layer, inherited: Layer | None = None) -> tuple[Task, Settings]:
+    """Load the task, and fill in what the user left open.
+
+    Args:
+        inherited: Settings of an earlier run. They rank between the preset and `chosen`.
+    """
+    arguments = (chosen.get("task_args", {}), chosen.get("max_episode_steps"))
+    loaded = load_task(task, *arguments)
+    folder = Path((loaded.reference or "").rpartition(":")[0]).parent
+    preset = _layer(loaded.domain.preset, folder, f"The preset of {loaded.name}: ")
+    defaults = {} if loaded.batched else PLAIN_TASK_DEFAULTS
+    settings = _reconciled(_stacked(defaults, preset, inherited or {}), chosen)
+    if (settings.task_args, settings.max_episode_steps) != arguments and (
+        preset.keys() & {"task_args", "max_episode_steps"}
+    ):
+        loaded = load_task(task, settings.task_args, settings.max_episode_steps)
+    return loaded, settings
+
+
+def _layer(values: Mapping[str, Any], folder: Path, source: str = "") -> Layer:
+    """Checked values, with the paths among them made absolute from `folder`."""
+    try:
+        layer = checked_settings(values)
+    except InputError as error:
+        raise InputError(f"{source}{error}") from None
+
+    def absolute(path: str) -> str:
+        return str((folder / Path(path).expanduser()).resolve())
+
+    for name in ("prices", "init"):
+        if layer.get(name) is not None:
+            layer[name] = absolute(layer[name])
+    for name in ("player_shaping", "observer_shaping"):
+        place, _, function = (layer.get(name) or "").rpartition(":")
+        if place.endswith(".py") and not Path(place).is_absolute():
+            layer[name] = f"{absolute(place)}:{function}"
+    return layer
+
+
+def _stacked(*layers: Mapping[str, Any]) -> Layer:
+    """Later layers override earlier ones; mappings such as task_args do so key by key."""
+    stack: Layer = {}
+    for layer in layers:
+        for name in _CANCELS:
+            if layer.get(name) is not None:
+                stack = {key: value for key, value in stack.items() if key not in _CANCELS[name]}
+        for name, value in layer.items():
+            stack[name] = stack.get(name, {}) | value if isinstance(value, dict) else value
+    return stack
+
+
+def _reconciled(suggested: Layer, chosen: Layer) -> Settings:
+    """Drop as few suggestions as it takes for the user's own choices to stand."""
+    doubtful = [name for name in _ENTANGLED if name in suggested and name not in chosen]
+    for count in range(len(doubtful) + 1):
+        for dropped in combinations(doubtful, count):
+            kept = {name: value for name, value in suggested.items() if name not in dropped}
+            try:
+                return Settings(**_stacked(kept, chosen))
+            except ValidationError as error:
+                contradiction = error.errors()[0]["msg"].removeprefix("Value error, ")
+    raise InputError(contradiction)

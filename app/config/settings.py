@@ -1,0 +1,162 @@
+"""Every training setting, once: its type, default and help. The flags are made from this."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Amount = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(ge=1)]
+
+PLAIN_TASK_DEFAULTS = {
+    "steps": 1_000_000,
+    "envs": 128,
+    "minibatches": 4,
+    "epochs": 2,
+    "eval_episodes": 32,
+}
+"""What differs for Gymnasium environments, which step one at a time."""
+
+
+class Settings(BaseModel):
+    """Flags override a settings file, which overrides the task's preset, which overrides these."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    # The task
+    task_args: dict[str, Any] = {}
+    """Arguments for the task's constructor."""
+    max_episode_steps: Count | None = None
+    """Replaces the task's own limit on the length of an episode."""
+
+    # Prices and budgets
+    price: Amount | None = None
+    """One price for every measurement."""
+    prices: str | None = None
+    """A price sheet (CSV, TSV or xlsx) that replaces the task's measurements."""
+    sheet_columns: dict[str, str] = {}
+    """The sheet's own headers for measurement, price, reveals, noise and delay."""
+    sheet_names: dict[str, str] = {}
+    """The task's names for rows that the sheet names otherwise."""
+    skip_unknown: bool = False
+    """Skip the sheet's rows that name nothing in the task."""
+    decimal: Literal[".", ","] | None = None
+    """The sheet's decimal mark, where its numbers leave that in doubt."""
+    fee: Amount | None = None
+    """Paid once in each step in which anything is ordered."""
+    price_scale: Amount | None = None
+    """The reward that one unit of price is worth; the task's own by default, usually 1."""
+    price_range: dict[str, tuple[Amount, Amount]] = {}
+    """Draw prices uniformly for each episode and show them to the agents."""
+    budget: Amount | None = None
+    """The most that an episode may cost."""
+    step_budget: Amount | None = None
+    """The most that a step may cost."""
+    target_spend: Positive | None = None
+    """Keep the mean cost of an episode at or under this."""
+
+    # The agents
+    observer: str = "learned"
+    """learned, full, none, random[:P], every:K, fixed:a,b, or a rule that the task names."""
+    player: str = "learned"
+    """learned, random, or a rule that the task names."""
+    masking: Literal["independent", "joint", "serial", "adaptive"] = "independent"
+    """How a learned observer chooses."""
+    single_agent: bool = False
+    """One network picks the action and the next mask."""
+    last_action: bool = True
+    """The observer sees the player's last action."""
+    memory: Literal["gru", "lstm", "none"] = "gru"
+    """The policies' recurrent cell."""
+    hidden: Annotated[int, Field(ge=1, le=4096)] = 32
+    """The width of each layer and of the memory."""
+
+    # Who learns, when, from what
+    steps: Count = 8_000_000
+    """Task steps, summed over environments. Schedules span them."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """The same seed repeats a run."""
+    algo: Literal["ppo"] = "ppo"
+    """The learning algorithm."""
+    schedule: Literal["joint", "alternate"] = "joint"
+    """Both roles learn from every rollout, or they take turns, the player first."""
+    phase_steps: Count = 32_768
+    """Task steps in one role's phase of the alternating schedule."""
+    freeze: Literal["player", "observer"] | None = None
+    """A role that does not learn."""
+    init: str | None = None
+    """A run whose best pair is the starting point."""
+    player_cost_share: Share = 1.0
+    """The share of the cost that the player pays while learning: 1 as a team, 0 for none."""
+    observer_cost_share: Share = 1.0
+    """The share of the cost that the observer pays while learning."""
+    player_shaping: str | None = None
+    """file.py:function or module:function, giving the reward that the player learns from."""
+    observer_shaping: str | None = None
+    """The same for the observer."""
+    privileged_critic: bool = True
+    """While training, critics and running statistics see the true state. Policies never do."""
+
+    # PPO
+    envs: Count = 512
+    """Episodes that run side by side."""
+    rollout: Count = 32
+    """Steps of each environment between updates; also how far back gradients reach."""
+    epochs: Count = 1
+    """Passes over each rollout."""
+    minibatches: Count = 8
+    """Gradient steps in each pass, each on a share of the environments."""
+    learning_rate: Positive = 0.016
+    """The optimiser's first step size. It falls linearly to 0."""
+    gamma: Share | None = None
+    """The discount; by default 1 where the time limit is part of the problem, else 0.99."""
+    gae_lambda: Share | None = None
+    """How far advantages rest on rewards, not the critic; by default set from the step limit."""
+    clip_range: Positive = 0.2
+    """How far an update may move the probability of a choice."""
+    max_grad_norm: Positive = 0.5
+    """Longer gradients are scaled down to this."""
+    ent_coef: Amount = 0.1
+    """The player's exploration bonus, in standard deviations of the advantage. It fades to 0."""
+    observer_ent_coef: Amount = 0.1
+    """The same for the observer."""
+    price_warmup: Share = 0.0
+    """The share of the run over which the prices that the roles learn from rise from 0."""
+
+    # Running
+    device: str = "cpu"
+    """Where the networks run: cpu, cuda or cuda:N."""
+    workers: Annotated[int, Field(ge=0)] = 0
+    """Processes that step a Gymnasium task; 0 steps it in this one."""
+    threads: Annotated[int, Field(ge=1, le=2)] = 2
+    """With 2, the roles update at the same time. Results do not depend on it."""
+    evaluations: Count = 10
+    """Evaluations, evenly spaced over the run, that choose the best pair."""
+    eval_episodes: Count = 512
+    """Episodes in each of them."""
+    wandb: str | None = None
+    """A Weights & Biases project to log to, and to upload the best pair to."""
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        learned = {role for role in ("observer", "player") if getattr(self, role) == "learned"}
+        if self.single_agent and (
+            len(learned) < 2
+            or self.freeze
+            or self.schedule != "joint"
+            or self.masking != "independent"
+        ):
+            raise ValueError(
+                "single_agent is one network for both roles, so it takes no observer, player, "
+                "masking, schedule or freeze."
+            )
+        if self.freeze in learned and self.init is None:
+            raise ValueError(f"freeze needs init, a run with the {self.freeze} to keep.")
+        if self.target_spend is not None and "observer" not in learned - {self.freeze}:
+            raise ValueError("target_spend needs an observer that learns.")
+        if self.target_spend is not None and self.observer_cost_share == 0:
+            raise ValueError("target_spend needs an observer_cost_share above 0.")
+        return self

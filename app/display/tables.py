@@ -1,0 +1,84 @@
+"""Results as tables to read."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from lookout.app.display.console import console_on, printable
+
+_FIGURES = ("task_return", "cost", "net_return", "length")
+_MOST_RATES = 40
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A blank line and a table, with numbers to the right. Nothing where there are no rows."""
+    if not (rows := list(rows)):
+        return
+    table = Table(box=None, pad_edge=False, padding=(0, 1), show_header=any(headers))
+    for header, cells in zip(headers, zip(*rows, strict=True), strict=True):
+        numeric = all(isinstance(cell, int | float) for cell in cells)
+        table.add_column(_text(header), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_text, row))
+    console = console_on(sys.stdout)
+    with console.capture() as rendered:
+        console.print(table)
+    print("", *(line.rstrip() for line in rendered.get().splitlines()), sep="\n")
+
+
+def print_summary(summary: Mapping[str, Any]) -> None:
+    """An evaluation's summary."""
+    print(
+        f"\n{summary['episodes']:,} episodes with the {summary['checkpoint']} pair, "
+        f"from step {summary['step']:,}"
+    )
+    statistics = [(name.replace("_", " "), summary[name]) for name in _FIGURES]
+    for name, statistic in summary.get("discounted_return", {}).items():
+        if name != "gamma":
+            statistics.append((f"discounted {name.replace('_', ' ')}", statistic))
+    statistics += summary.get("outcomes", {}).items()
+    print_table(
+        ("", "mean", "95% interval", "min", "max"),
+        ((name, s["mean"], _interval(s), s["min"], s["max"]) for name, s in statistics),
+    )
+    _print_rates("feature", "measured", summary["measure_rate"])
+    _print_rates("measurement", "ordered", summary.get("order_rate", {}))
+    for attribute, groups in summary.get("groups", {}).items():
+        outcomes = list(summary.get("outcomes", {}))
+        print_table(
+            (attribute, "episodes", "net return", "cost", *outcomes),
+            (
+                (label, group["episodes"], *_means(group, outcomes))
+                for label, group in groups.items()
+            ),
+        )
+
+
+def _print_rates(kind: str, verb: str, rates: Mapping[str, float]) -> None:
+    shown = list(rates.items())
+    if len(shown) > _MOST_RATES:
+        shown = sorted(shown, key=lambda item: -item[1])[:_MOST_RATES]
+    print_table((kind, verb), ((name, f"{rate:6.1%} of steps") for name, rate in shown))
+    if len(shown) < len(rates):
+        print(f"... and {len(rates) - len(shown):,} that were {verb} no more often")
+
+
+def _means(group: Mapping[str, Any], outcomes: Sequence[str]) -> list[float | str]:
+    present = group.get("outcomes", {})
+    figures = [group["net_return"]["mean"], group["cost"]["mean"]]
+    return figures + [present[name]["mean"] if name in present else "" for name in outcomes]
+
+
+def _interval(statistic: Mapping[str, Any]) -> str:
+    return " to ".join(map(_number, statistic["ci95"]))
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}"
+
+
+def _text(cell: object) -> Text:
+    return Text(_number(cell) if isinstance(cell, float) else printable(cell))

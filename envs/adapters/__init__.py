@@ -1,0 +1,1 @@
+"""From users' environments, however they are written, to batches."""

@@ -1,0 +1,1 @@
+"""Lookout's tasks behind other libraries' interfaces."""

@@ -1,0 +1,273 @@
+"""One episode of the sensing core as a PettingZoo environment, parallel or turn by turn."""
+
+import copy
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv, ParallelEnv
+
+from lookout.envs.actions import as_actions
+from lookout.envs.arrays import Array, Bools, Floats
+from lookout.envs.errors import InputError, unknown
+from lookout.envs.sensing import Sensing, Step
+from lookout.envs.task import Task
+from lookout.envs.terms import Terms
+from lookout.envs.views.layout import Layout
+from lookout.reward_shaping.costs import felt_cost
+
+OBSERVER, PLAYER = AGENTS = ("observer", "player")
+_ONE_BY_ONE = ("serial", "adaptive")
+_MOST_JOINT_MEASUREMENTS = 12
+
+
+class _View:
+    """What both views share: spaces, seeding, the reading of actions, and rewards."""
+
+    render_mode = None
+
+    def __init__(
+        self,
+        task: Task,
+        terms: Terms,
+        masking: str,
+        shares: dict[str, float],
+        layouts: dict[str, Layout],
+    ) -> None:
+        for agent, share in shares.items():
+            if not 0 <= share < math.inf:
+                raise InputError(f"{agent}_cost_share must be finite and 0 or more, not {share}.")
+        self.terms, self.masking = terms, masking
+        self.possible_agents = list(AGENTS)
+        self.agents: list[str] = []
+        self.observation_spaces = {agent: layouts[agent].space for agent in AGENTS}
+        self.observation_parts = {agent: layouts[agent].parts for agent in AGENTS}
+        self.action_spaces = {
+            OBSERVER: _order_space(terms, masking),
+            PLAYER: copy.deepcopy(terms.action_space),  # Seeding it must not touch the task's.
+        }
+        self._shares, self._layouts = shares, layouts
+        self._seeds = np.random.default_rng()
+        self._sensing = Sensing(task, terms, 1)
+
+    def observation_space(self, agent: str) -> gym.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> gym.Space[Any]:
+        return self.action_spaces[agent]
+
+    def render(self) -> None:
+        """There is no picture, since one would show what was not bought."""
+
+    def close(self) -> None:
+        self._sensing.close()
+
+    def _begin_episode(self, seed: int | None) -> None:
+        if seed is not None:
+            self._seeds = np.random.default_rng(seed)
+        self._sensing.seed(int(self._seeds.integers(2**63)))
+        self.agents = list(AGENTS)
+
+    def _require_episode(self) -> None:
+        if not self.agents:
+            raise InputError("No episode is running. Call reset() first.")
+
+    def _checked(self, agent: str, given: Any) -> Array:
+        """An agent's action as a batch of one. Box actions are clipped to their bounds."""
+        space = self.action_spaces[agent]
+        try:
+            if given is None or np.size(given) != math.prod(space.shape or ()):
+                raise ValueError(f"{given!r} does not fit {space}")
+            return as_actions(space, given, 1)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The {agent}'s action is invalid: {error}.") from None
+
+    def _request(self, given: Any) -> Bools:
+        """What the observer's action asks for, [1, M]."""
+        choice = self._checked(OBSERVER, given)
+        measurements = np.arange(len(self.terms.catalogue.measurements))
+        if self.masking == "joint":
+            choice = (choice[:, None] >> measurements) & 1
+        elif self.masking in _ONE_BY_ONE:
+            choice = choice[:, None] == measurements
+        return choice.astype(bool)
+
+    def _rewards(self, task_reward: float, cost: Floats) -> dict[str, float]:
+        return {
+            agent: task_reward - felt_cost(cost, self.terms.price_scale, self._shares[agent]).item()
+            for agent in AGENTS
+        }
+
+    def _endings(self, step: Step | None) -> tuple[dict[str, bool], dict[str, bool]]:
+        """A limit that is part of the problem also terminates, so that nobody bootstraps."""
+        truncated = step is not None and bool(step.truncated[0])
+        terminated = step is not None and bool(step.terminated[0])
+        terminated |= truncated and self.terms.finite_horizon
+        return dict.fromkeys(AGENTS, terminated), dict.fromkeys(AGENTS, truncated)
+
+    @staticmethod
+    def _bill(cost: Floats, ordered: Bools) -> dict[str, dict[str, Any]]:
+        return {a: {"cost": cost.item(), "ordered": ordered[0].astype(np.int8)} for a in AGENTS}
+
+
+class ParallelView(_View, ParallelEnv):  # type: ignore[misc]
+    """Both agents act in each call: first the player's action, then the mask on the new state.
+
+    `reset` shows nothing and the first call only buys, so T steps of the task take T + 1 calls.
+
+    Args:
+        last_action: Has no effect. The mask is chosen together with the action that precedes it.
+        player_cost_share: The share of the cost that is taken from the player's reward.
+        observer_cost_share: The same for the observer.
+        masking: `independent` or `joint`.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        terms: Terms,
+        *,
+        last_action: bool = True,
+        player_cost_share: float = 1.0,
+        observer_cost_share: float = 1.0,
+        masking: str = "independent",
+    ) -> None:
+        if masking in _ONE_BY_ONE:
+            raise InputError(
+                f"masking {masking!r} takes several turns in a step, so it needs the AEC view: "
+                "lookout.env(...)."
+            )
+        shares = {OBSERVER: observer_cost_share, PLAYER: player_cost_share}
+        super().__init__(task, terms, masking, shares, {agent: Layout(terms) for agent in AGENTS})
+        self.metadata = {"name": "lookout_parallel_v0", "render_modes": []}
+        self._opening = True
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Floats], dict[str, dict[str, Any]]]:
+        self._begin_episode(seed)
+        self._opening = True
+        observations = self._observations()
+        for agent, vector in observations.items():
+            vector[: self.observation_parts[agent]["readings"].stop] = 0
+        return observations, {agent: {} for agent in AGENTS}
+
+    def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+        self._require_episode()
+        for agent in actions.keys() - AGENTS:
+            raise unknown("agent", agent, AGENTS)
+        request = self._request(actions.get(OBSERVER))
+        step = None
+        if not self._opening:
+            step = self._sensing.advance(self._checked(PLAYER, actions.get(PLAYER)), restart=False)
+        self._opening = False
+        if step is not None and step.ended[0]:
+            self.agents = []
+        else:
+            self._sensing.order(request)
+        known = self._sensing.known
+        rewards = self._rewards(step.task_reward.item() if step else 0.0, known.step_cost)
+        infos = self._bill(known.step_cost, known.ordered)
+        return self._observations(), rewards, *self._endings(step), infos
+
+    def _observations(self) -> dict[str, Floats]:
+        known = self._sensing.known
+        return {a: self._layouts[a].vector(known.arrived, known.readings, known) for a in AGENTS}
+
+
+class AECView(_View, AECEnv):  # type: ignore[misc]
+    """The observer orders, then the player acts. Both are paid once a step, after that action.
+
+    Args:
+        last_action: The observer sees the player's last action.
+        player_cost_share: The share of the cost that is taken from the player's reward.
+        observer_cost_share: The same for the observer.
+        masking: `independent`, `joint`, `serial` or `adaptive`.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        terms: Terms,
+        *,
+        last_action: bool = True,
+        player_cost_share: float = 1.0,
+        observer_cost_share: float = 1.0,
+        masking: str = "independent",
+    ) -> None:
+        one_by_one = masking in _ONE_BY_ONE
+        layouts = {
+            OBSERVER: Layout(terms, ordering=True, within_step=one_by_one, last_action=last_action),
+            PLAYER: Layout(terms),
+        }
+        shares = {OBSERVER: observer_cost_share, PLAYER: player_cost_share}
+        super().__init__(task, terms, masking, shares, layouts)
+        self.metadata = {"name": "lookout_v0", "render_modes": [], "is_parallelizable": False}
+        self._readings_before = np.zeros_like(self._sensing.known.readings)
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        self._begin_episode(seed)
+        self._readings_before.fill(0)
+        self.agent_selection = OBSERVER
+        self.rewards = dict.fromkeys(AGENTS, 0.0)
+        self._cumulative_rewards = dict.fromkeys(AGENTS, 0.0)
+        self.terminations, self.truncations = self._endings(None)
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in AGENTS}
+
+    def observe(self, agent: str) -> Floats:
+        known = self._sensing.known
+        mask, readings = known.arrived, known.readings
+        if agent == OBSERVER:  # It moves before the results come, so the last step's are news.
+            readings = np.where(mask, readings, self._readings_before)
+            mask = mask | known.arrived_before
+        return self._layouts[agent].vector(mask, readings, known)
+
+    def step(self, action: Any) -> None:
+        self._require_episode()
+        agent = self.agent_selection
+        if self.terminations[agent] or self.truncations[agent]:
+            self._was_dead_step(action)
+            return
+        if agent == OBSERVER:
+            self._order(self._request(action))
+        else:
+            self._act(self._checked(PLAYER, action))
+        self._cumulative_rewards[agent] = 0.0
+        self._accumulate_rewards()
+
+    def _order(self, request: Bools) -> None:
+        desk = self._sensing.desk
+        again = self.masking in _ONE_BY_ONE and (request & desk.known.available).any()
+        desk.grant(request)
+        if not again or self.masking == "adaptive":
+            desk.reveal()
+        self.rewards = dict.fromkeys(AGENTS, 0.0)
+        self.infos = self._bill(desk.known.step_cost, desk.known.ordered)
+        self.agent_selection = OBSERVER if again else PLAYER
+
+    def _act(self, action: Array) -> None:
+        self._readings_before = self._sensing.known.readings.copy()
+        step = self._sensing.advance(action, restart=False)
+        self.rewards = self._rewards(step.task_reward.item(), step.cost)
+        self.terminations, self.truncations = self._endings(step)
+        self.agent_selection = OBSERVER
+
+
+def _order_space(terms: Terms, masking: str) -> gym.Space[Any]:
+    count = len(terms.catalogue.measurements)
+    if not count:
+        raise InputError(f"{terms.task_name} has nothing on sale, so an observer has no choice.")
+    if masking == "independent":
+        return spaces.MultiBinary(count)
+    if masking in _ONE_BY_ONE:
+        return spaces.Discrete(count + 1)
+    if masking != "joint":
+        raise unknown("masking", masking, ("independent", "joint", *_ONE_BY_ONE))
+    if count > _MOST_JOINT_MEASUREMENTS:
+        raise InputError(
+            f"masking 'joint' chooses among all masks, so it takes at most "
+            f"{_MOST_JOINT_MEASUREMENTS} measurements, and there are {count}. Use 'independent'."
+        )
+    return spaces.Discrete(2**count)
