@@ -106,10 +106,12 @@ def evaluate(
 
     checkpoints = Checkpoints(folder.path, warnings.append)
     saved = checkpoints.best() if checkpoint == "best" else checkpoints.last()
-    pair = make_pair(folder.settings.model_copy(update={"device": asked.device}), loaded, trained)
+    settings = folder.settings.model_copy(update={"device": asked.device})
+    pair = make_pair(settings, loaded, _with_clock_of(terms, trained))
     with restoring(folder.path):
         pair.load_state_dict(saved["pair"])
     about = {"checkpoint": checkpoint, "step": saved["step"], "warnings": warnings}
+    about["terms"] = _described(terms, asked.task_args)
     with single_threaded():
         summary = evaluate_pair(
             *(pair, loaded, terms),
@@ -136,6 +138,27 @@ def _on_variant(terms: Terms, task: Task) -> Terms:
     """A variant brings its own step limit and safety rules. The prices stay the run's."""
     limit, rules = task.domain.max_episode_steps, tuple(task.domain.safety)
     return replace(terms, max_episode_steps=limit, safety_rules=rules)
+
+
+def _with_clock_of(variant: Terms, trained: Terms) -> Terms:
+    """The terms that scale a pair's inputs: those of training, but with the true time left."""
+    if variant.max_episode_steps is None or trained.max_episode_steps is None:
+        return trained  # Without a limit the clock counts up, which is another input.
+    return replace(trained, max_episode_steps=variant.max_episode_steps)
+
+
+def _described(terms: Terms, task_args: Mapping[str, Any]) -> dict[str, Any]:
+    """What was evaluated, so that the exports of one run at several prices can be told apart."""
+    names, (lowest, highest) = terms.catalogue.measurement_names, terms.price_bounds
+    bounds = zip(names, lowest.tolist(), highest.tolist(), strict=True)
+    return {
+        "task": terms.task_name,
+        "task_args": {name: str(value) for name, value in task_args.items()},
+        "max_episode_steps": terms.max_episode_steps,
+        "prices": {name: low if low == high else [low, high] for name, low, high in bounds},
+        "fee": terms.catalogue.fee,
+        "price_scale": terms.price_scale,
+    }
 
 
 def _outcomes(info: Mapping[str, str] | Sequence[str] | None) -> list[Outcome]:

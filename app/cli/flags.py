@@ -52,12 +52,19 @@ class Parser(argparse.ArgumentParser):
                 and " " not in flag
                 and flag not in self._option_string_actions
             ):
-                raise unknown("flag", flag, self._option_string_actions)
+                raise self._refusal_of(flag)
             if commands and not word.startswith("-"):
                 if word not in commands:
                     raise unknown("command", word, commands)
                 break  # The command's own parser looks at the rest.
         return super().parse_known_args(args, namespace)
+
+    def _refusal_of(self, flag: str) -> InputError:
+        name = flag[2:].replace("-", "_")
+        # With underscores it is a misspelling, and the nearest flag is the better answer.
+        if name in Settings.model_fields and "_" not in flag and self.prog != "lookout train":
+            return InputError(f"{flag} is a flag of `lookout train`, not of `{self.prog}`.")
+        return unknown("flag", flag, self._option_string_actions)
 
 
 def parse(argv: Sequence[str]) -> dict[str, Any]:

@@ -55,6 +55,36 @@ def test_a_variant_needs_the_same_spaces(cli, counter, run):
     assert summary["cost"]["mean"] == pytest.approx(paid)
 
 
+def test_the_agents_see_the_time_left_under_another_step_limit():
+    def first_chances(**settings):
+        run = lookout.train(COUNTER, max_episode_steps=4, quiet=True, **TINY, **settings)
+        for limit in (4, 2):
+            lookout.evaluate(run, episodes=2, max_episode_steps=limit)
+            yield pd.read_csv(run.path / "eval/steps.csv")["probability_obs_0"][0]
+
+    assert len(set(first_chances(budget=1))) == 2
+    assert len(set(first_chances())) == 1  # This limit is no part of the problem.
+
+
+def test_the_summary_says_on_which_terms_it_was_made():
+    ranges = {"pole_angle": (1, 2), "cart_position": (3, 4)}
+    run = lookout.train("cartpole", price_range=ranges, fee=0.5, quiet=True, **TINY)
+    changes = {"prices": sheet("cart_position,3.5"), "price_scale": 2, "max_episode_steps": 9}
+    assert lookout.evaluate(run, episodes=2, **changes)["terms"] == {
+        "task": "cartpole",
+        "task_args": {},
+        "max_episode_steps": 9,
+        "prices": {
+            "cart_position": 3.5,
+            "cart_velocity": 0.2,
+            "pole_angle": [1, 2],
+            "pole_angular_velocity": 0.2,
+        },
+        "fee": 0.5,
+        "price_scale": 2,
+    }
+
+
 def test_a_fixed_price_run_is_only_billed_anew(run):
     before, after = lookout.evaluate(run), lookout.evaluate(run, price=0.6, price_scale=2)
     assert after["task_return"] == before["task_return"]
@@ -122,6 +152,8 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(cli, run):
         ("--gamma 2", "gamma cannot be"),
         ("--checkpoint bets", "Did you mean 'best'"),
         ("--determinstic", "Did you mean '--deterministic'"),
+        ("--budget 3", "--budget is a flag of `lookout train`, not of `lookout eval`"),
+        ("--price_scale 3", "Did you mean '--price-scale'"),
         ("--no-export --out x", "--no-export"),
     ],
 )
