@@ -36,6 +36,21 @@ class Feature:
     levels: range | int | None = None
     log: bool = False
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise InputError(f"A feature's name must be text, not {self.name!r}.")
+        if not isinstance(self.unit, str):
+            raise InputError(
+                f"The unit of {self.name!r} must be text, not {self.unit!r}. For a price, write "
+                f"price={self.unit!r}."
+            )
+        if self.levels is not None and not (
+            isinstance(self.levels, range | Integral) and self.categories
+        ):
+            raise InputError(
+                f"The levels of {self.name!r} must be a count or a range, not {self.levels!r}."
+            )
+
     @property
     def categories(self) -> range:
         """The values of a category; empty for a quantity."""
@@ -87,7 +102,10 @@ class Catalogue:
         _refuse_repeats("measurement", self.measurement_names)
         for measurement in self.measurements:
             for name in measurement.reveals:
-                self.feature_index(name)
+                try:
+                    self.feature_index(name)
+                except InputError as error:
+                    raise InputError(f"In what {measurement.name!r} reveals: {error}") from None
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -135,11 +153,14 @@ class Catalogue:
             return int(text)
         raise unknown("feature", feature, self.feature_names)
 
+    def revealing(self, features: Iterable[str]) -> list[int]:
+        """The measurements that show all of these features."""
+        wanted = set(features)
+        return [i for i, m in enumerate(self.measurements) if wanted.issubset(m.reveals)]
+
     def covering(self, name: str) -> list[int]:
         """The measurements that show all that a measurement or feature of this name shows."""
-        wanted = set(self._features_behind(name))
-        found = [i for i, m in enumerate(self.measurements) if wanted.issubset(m.reveals)]
-        if not found:
+        if not (found := self.revealing(self.features_behind(name))):
             raise InputError(f"No measurement on sale reveals {name!r}.")
         return found
 
@@ -160,7 +181,8 @@ class Catalogue:
         repriced = zip(self.measurements, prices, strict=True)
         return replace(self, measurements=tuple(replace(m, price=p) for m, p in repriced))
 
-    def _features_behind(self, name: str) -> Sequence[str]:
+    def features_behind(self, name: str) -> Sequence[str]:
+        """What the measurement of this name reveals, or else the feature of this name."""
         if name in self.measurement_names:
             return self.measurements[self.measurement_names.index(name)].reveals
         try:

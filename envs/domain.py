@@ -1,13 +1,16 @@
 """What a task's author declares about it, beside its dynamics."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
+from types import UnionType
 from typing import Any, Literal, get_args
 
 from numpy.typing import ArrayLike
 
 from lookout.envs.catalogue import Catalogue, Feature, Measurement
-from lookout.envs.errors import unknown
+from lookout.envs.errors import InputError, unknown
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.safety import SafetyRule
 from lookout.reward_shaping.payoff import Shaping
@@ -80,6 +83,21 @@ class Domain:
     preset: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self._require_list("features", Feature | str, "lookout.Feature or names")
+        self._require_list("measurements", Measurement, "lookout.Measurement")
+        self._require_list("outcomes", Outcome, "lookout.Outcome")
+        self._require_list("attributes", str, "`info` keys")
+        self._require_list("safety", SafetyRule, "lookout.Mandatory, RetestInterval or Forbid")
+        for name in ("observers", "players", "shaping"):
+            rules = getattr(self, name)
+            if not isinstance(rules, Mapping) or not all(map(callable, rules.values())):
+                raise InputError(f"A domain's {name} must be a dict from names to functions.")
+        if "learned" in (*self.observers, *self.players):
+            raise InputError("A rule cannot be named 'learned': that name means a network.")
+        if not isinstance(self.price_scale, Real) or not 0 <= float(self.price_scale) < math.inf:
+            raise InputError(
+                f"price_scale must be a finite number, 0 or more, not {self.price_scale!r}."
+            )
         for role in self.shaping:
             if role not in ("observer", "player"):
                 raise unknown("role in shaping:", role, ("observer", "player"))
@@ -93,3 +111,9 @@ class Domain:
             if not feature.free
         )
         return Catalogue(features, measurements, self.fee)
+
+    def _require_list(self, name: str, kind: type | UnionType, what: str) -> None:
+        items = getattr(self, name)
+        is_list = isinstance(items, Collection) and not isinstance(items, str)
+        if wrong := [item for item in items if not isinstance(item, kind)] if is_list else [items]:
+            raise InputError(f"A domain's {name} must be a list of {what}, not {wrong[0]!r}.")

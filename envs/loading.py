@@ -1,6 +1,7 @@
 """From whatever the user calls a task to a `Task`."""
 
 import importlib
+import inspect
 import os
 import re
 import sys
@@ -25,6 +26,7 @@ from lookout.envs.catalogue import Feature
 from lookout.envs.domain import Domain
 from lookout.envs.domains import BUILT_IN, GYMNASIUM_IDS
 from lookout.envs.errors import InputError, suggestion, unknown
+from lookout.envs.safety import fitted
 from lookout.envs.simulator import Simulator, SimulatorBatch
 from lookout.envs.task import Batch, Task
 from lookout.envs.views.simulator_env import SimulatorEnv
@@ -77,8 +79,9 @@ def load_task(
 
     registered = recipe.spec.max_episode_steps if recipe.spec else None
     limits = (max_episode_steps, domain.max_episode_steps, registered, time_limit(made))
-    domain = replace(domain, max_episode_steps=_first_limit(limits))
-    domain.catalogue()  # Refuses repeated names and bad prices now, rather than in training.
+    catalogue = domain.catalogue()  # Refuses repeated names and bad prices now, not in training.
+    safety = tuple(fitted(rule, catalogue, action_space) for rule in domain.safety)
+    domain = replace(domain, max_episode_steps=_first_limit(limits), safety=safety)
     return Task(
         name=name,
         reference=reference,
@@ -149,6 +152,8 @@ def _member(module: ModuleType, member: str, place: str) -> Any:
 
 def _only_task(module: ModuleType, place: str) -> str:
     choices = task_choices(module)
+    if all(inspect.isfunction(getattr(module, choice, None)) for choice in choices):
+        _refuse_unfinished_simulator(module, place)
     if not choices:
         raise InputError(f"{place} defines no Gymnasium environment and no lookout.Simulator.")
     if len(choices) > 1:
@@ -157,6 +162,15 @@ def _only_task(module: ModuleType, place: str) -> str:
             f"Name one, as in {place}:{choices[0]}"
         )
     return choices[0]
+
+
+def _refuse_unfinished_simulator(module: ModuleType, place: str) -> None:
+    """One that lacks a method is no task, and the file's rules would be offered in its place."""
+    for name, thing in vars(module).items():
+        own = inspect.isabstract(thing) and thing.__module__ == module.__name__
+        if own and issubclass(thing, Simulator):
+            missing = " and ".join(f"`{method}`" for method in sorted(thing.__abstractmethods__))
+            raise InputError(f"The simulator {name} in {place} does not define {missing}.")
 
 
 def _name_of(thing: Any) -> str:

@@ -1,14 +1,18 @@
 """Safety rules: computed from what is known, and enforced by the sensing core whoever acts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookout.envs.actions import as_actions
 from lookout.envs.arrays import Array, Bools, Floats
 from lookout.envs.catalogue import Catalogue
-from lookout.envs.errors import InputError, TaskError
+from lookout.envs.errors import InputError, TaskError, suggestion
 from lookout.envs.knowledge import Knowledge
 
 
@@ -25,8 +29,7 @@ class Mandatory:
     when: Callable[[Knowledge], ArrayLike] | None = None
 
     def __post_init__(self) -> None:
-        if self.every < 1:
-            raise InputError(f"Mandatory({self.measurement!r}): every must be 1 or more.")
+        _require_steps(self.every, f"Mandatory({self.measurement!r}): every")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class RetestInterval:
 
     measurement: str
     steps: int
+    # What the domain's measurement reveals, for a price sheet that does not list it. See `fitted`.
+    _features: Sequence[str] = field(default=(), repr=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        _require_steps(self.steps, f"RetestInterval({self.measurement!r}): steps")
 
 
 @dataclass(frozen=True)
@@ -51,20 +59,32 @@ class Forbid:
 SafetyRule = Mandatory | RetestInterval | Forbid
 
 
+def fitted(rule: SafetyRule, declared: Catalogue, action_space: gym.Space[Any]) -> SafetyRule:
+    """A rule as its task is loaded: tied to the declared measurements, and its action checked."""
+    if isinstance(rule, RetestInterval) and rule.measurement in declared.measurement_names:
+        return replace(rule, _features=declared.features_behind(rule.measurement))
+    if isinstance(rule, Forbid) and not callable(rule.instead):
+        try:  # Now, since the rule may not apply until deep into a run.
+            as_actions(action_space, rule.instead, 1)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"A Forbid rule has no valid action as `instead`: {error}.") from None
+    return rule
+
+
 class Safety:
     """A domain's rules, resolved against the measurements that are on sale."""
 
     def __init__(self, rules: Sequence[SafetyRule], catalogue: Catalogue) -> None:
         self._fee = catalogue.fee
         self._mandatory = [
-            (rule, catalogue.measurement_index(name), catalogue.covering(name))
+            (rule, _to_order(rule, catalogue), catalogue.covering(rule.measurement))
             for rule in rules
-            if isinstance(rule, Mandatory) and (name := rule.measurement)
+            if isinstance(rule, Mandatory)
         ]
         self._intervals = [
-            (rule.steps, catalogue.covering(rule.measurement))
+            (rule.steps, limited)
             for rule in rules
-            if isinstance(rule, RetestInterval)
+            if isinstance(rule, RetestInterval) and (limited := _limited(rule, catalogue))
         ]
         self._forbidden = [rule for rule in rules if isinstance(rule, Forbid)]
 
@@ -112,7 +132,10 @@ class Safety:
             if broken.any():
                 instead = rule.instead(known, action) if callable(rule.instead) else rule.instead
                 where = broken.reshape(-1, *[1] * (action.ndim - 1))
-                action = np.where(where, np.asarray(instead), action).astype(action.dtype)
+                replaced = np.where(where, np.asarray(instead), action)
+                if action.dtype.kind != "f" and (odd := replaced[replaced % 1 != 0]).size:
+                    raise TaskError(f"A Forbid rule gave {odd[0]:g}, which is not an action.")
+                action = replaced.astype(action.dtype)
         for rule in self._forbidden:
             if (broken := _breaks(rule, known, action)).any():
                 raise TaskError(
@@ -120,6 +143,29 @@ class Safety:
                     f"replacement {action[broken][0]} is forbidden too."
                 )
         return action
+
+
+def _to_order(rule: Mandatory, catalogue: Catalogue) -> int:
+    try:
+        return catalogue.measurement_index(rule.measurement)
+    except InputError:
+        raise InputError(
+            f"A safety rule makes {rule.measurement!r} mandatory, but it is not on sale. "
+            f"{suggestion(rule.measurement, catalogue.measurement_names)} A price sheet needs a "
+            f"row for it, or --sheet-name ROW={rule.measurement}."
+        ) from None
+
+
+def _limited(rule: RetestInterval, catalogue: Catalogue) -> list[int]:
+    """The measurements on sale that hold the rule's; none, if a price sheet leaves them out."""
+    if rule._features and rule.measurement not in catalogue.measurement_names:
+        return catalogue.revealing(rule._features)
+    return catalogue.revealing(catalogue.features_behind(rule.measurement))
+
+
+def _require_steps(steps: object, what: str) -> None:
+    if not isinstance(steps, Integral) or int(steps) < 1:
+        raise InputError(f"{what} must be a whole number, 1 or more, not {steps!r}.")
 
 
 def _breaks(rule: Forbid, known: Knowledge, action: Array) -> Bools:

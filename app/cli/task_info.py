@@ -100,7 +100,8 @@ def _price(measurement: dict[str, Any]) -> str:
 def _describe_rule(rule: SafetyRule) -> str:
     if isinstance(rule, Mandatory):
         condition = ", on a condition" if rule.when else ""
-        return f"{rule.measurement} is mandatory every {rule.every} steps{condition}"
+        period = "step" if rule.every == 1 else f"{rule.every} steps"
+        return f"{rule.measurement} is mandatory every {period}{condition}"
     if isinstance(rule, RetestInterval):
         return f"{rule.measurement} cannot be repeated within {rule.steps} steps"
     return "some actions are forbidden, and are replaced"

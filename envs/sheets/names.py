@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from lookout.envs.errors import InputError, unknown
 
 _IGNORED = re.compile(r"[-\s_\x00\u00ad\u200b-\u200f\u2010-\u2015\u2060\u2212\ufeff]")
+_OTHER_SEPARATORS = ",;/&\n"
 _INDEX = re.compile(r"\s*([0-9]{1,9})(?:[.,]0{1,2})?\s*")
 
 
@@ -42,6 +43,16 @@ class Names:
             return self._features[int(index[1])]
         return None
 
+    def any_in(self, text: str) -> bool:
+        """Whether a list names any feature, even if it is not joined by plus signs."""
+        pieces = re.split(f"[+{_OTHER_SEPARATORS}]", text)
+        spans = (
+            "+".join(pieces[start : start + length])
+            for start in range(len(pieces))
+            for length in range(1, self._most_pluses + 2)
+        )
+        return any(self.find(span) for span in spans)
+
     def split(self, text: str) -> tuple[str, ...]:
         """The features in "a + b". A name may itself hold a plus sign, as in "Na+ + K+"."""
         pieces = text.split("+")
@@ -54,7 +65,8 @@ class Names:
                     break
             else:
                 if piece := pieces[start].strip():
-                    advice = " Join several with +." if re.search("[,;/&\n]", piece) else ""
+                    several = re.search(f"[{_OTHER_SEPARATORS}]", piece)
+                    advice = " Join several with +." if several else ""
                     raise InputError(f"{unknown('feature', piece, self.choices)}{advice}")
             start = end
         return tuple(found)

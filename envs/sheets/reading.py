@@ -97,7 +97,7 @@ class _RowReader:
             return
         label = " ".join(cells["measurement"].split())
         name = self._renamed.get(loose(label)) or self._known.find(cells["measurement"])
-        if name is None and not (label and cells["reveals"]):
+        if name is None and not (label and self._is_panel(cells["reveals"])):
             self._pass_over(row, label, is_note=not cells["price"])
             return
         self._layout.check(row)
@@ -111,6 +111,10 @@ class _RowReader:
             return
         self._refuse_repeat(row, name or loose(label), name or label)
         self.measurements.append(self._measurement(row, name or label, reveals))
+
+    def _is_panel(self, reveals: str) -> bool:
+        """A full list also has panels of which the task knows no part. They may be skipped."""
+        return bool(reveals) and (not self._skip_unknown or self._features.any_in(reveals))
 
     def _measurement(self, row: Row, name: str, reveals: tuple[str, ...]) -> Measurement:
         declared = self._declared.get(name) or Measurement(name, 0.0)

@@ -60,6 +60,15 @@ def prices(sheet):
     return {measurement.name: measurement.price for measurement in sheet.catalogue.measurements}
 
 
+def test_a_panel_is_skipped_only_if_the_task_knows_no_part_of_it(read):
+    content = "test,price,reveals\nlipids,9,LDL + HDL\nsalts,2,Na+ + K+\n"
+    sheet = read(content, skip_unknown=True)
+    assert (prices(sheet), sheet.skipped) == ({"salts": 2}, 1)
+    for reveals in ("aptt + PT", "aptt; anti_xa"):
+        with pytest.raises(InputError, match="row 4: Unknown feature"):
+            read(f"{content}clotting,5,{reveals}\n", skip_unknown=True)
+
+
 def refused(message):
     return pytest.raises(InputError, match=re.escape(message))
 
