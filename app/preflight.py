@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
+from lookout.agents.action_coding import ActionCoding
 from lookout.agents.pair import Pair
 from lookout.agents.rules import ChanceObserver, RandomPlayer
 from lookout.app.config.settings import Settings
+from lookout.envs.check.prices import early_ending_warning
 from lookout.envs.errors import InputError
 from lookout.envs.seeds import Purpose
 from lookout.envs.sensing import Sensing
 from lookout.envs.task import Task
-from lookout.envs.terms import Terms
+from lookout.envs.terms import ROUNDING, Terms
 from lookout.evaluation.episodes import play
 
 _MOST_VALIDATION_ROWS = 2048
@@ -25,6 +27,22 @@ _BYTES_PER_GYMNASIUM_ENV, _BYTES_PER_WORKER = 4e3, 30e6
 
 def validation_rows(settings: Settings, task: Task) -> int:
     return min(settings.eval_episodes, _MOST_VALIDATION_ROWS if task.batched else settings.envs)
+
+
+def require_memory_for_categories(settings: Settings, terms: Terms) -> None:
+    """Each level of a category is an input, so refuse too many before a network is built."""
+    if "learned" not in (settings.observer, settings.player):
+        return
+    levels = {f"the feature {f.name!r}": len(f.categories) for f in terms.catalogue.features}
+    levels["the action"] = int(ActionCoding(terms.action_space).levels.sum())
+    widest = max(levels, key=levels.__getitem__)
+    # A level has a column in the rollout, and a row in each of the optimiser's six copies.
+    per_level = 4 * (settings.envs * settings.rollout + 6 * settings.hidden)
+    _require_memory(
+        levels[widest] * per_level,
+        f"envs {settings.envs:,} with rollout {settings.rollout:,}, and one input for each of the "
+        f"{levels[widest]:,} levels of {widest},",
+    )
 
 
 def require_memory_for_training(settings: Settings, task: Task, terms: Terms, pair: Pair) -> None:
@@ -59,29 +77,26 @@ def rehearse_turns(pair: Pair, sensing: Sensing) -> None:
     pair.take_turns(sensing.desk, pair.new_context(sensing.num_envs, np.random.default_rng(0)))
 
 
+def budget_warnings(terms: Terms) -> list[str]:
+    """Warn of a budget that buys nothing, which is more often a slip of units than a wish."""
+    if not terms.catalogue.measurements:
+        return []
+    cheapest = float(terms.price_bounds[0].min()) + terms.catalogue.fee
+    return [
+        f"A {name} of {limit:g} buys nothing: the cheapest order costs {cheapest:g}."
+        for name, limit in (("budget", terms.budget), ("step_budget", terms.step_budget))
+        if limit and limit * (1 + ROUNDING) < cheapest
+    ]
+
+
 def price_warning(sensing: Sensing) -> str | None:
     """Warn where measuring everything makes ending the episode pay, judged by random play."""
-    terms = sensing.terms
-    full_cost = float(terms.price_bounds[1].sum()) + terms.catalogue.fee
-    if terms.step_budget is not None:
-        full_cost = min(full_cost, terms.step_budget)
-    full_cost *= terms.price_scale
-    if full_cost == 0:
-        return None
-    blind = Pair(ChanceObserver(lambda _: 0), RandomPlayer(terms))
+    blind = Pair(ChanceObserver(lambda _: 0), RandomPlayer(sensing.terms))
     moments = play(blind, sensing, sensing.num_envs, 0, Purpose.VALIDATION)
     steps = [moment.step for moment in islice(moments, _PROBE_STEPS)]
     rewards = np.concatenate([step.task_reward for step in steps])
     terminated = np.concatenate([step.terminated for step in steps])
-    # Where rewards are rare, negative or paid at the end, no step is meant to pay for itself.
-    pays_to_go_on = np.count_nonzero(rewards[~terminated] > 0) > np.count_nonzero(~terminated) / 2
-    if not (terminated.any() and pays_to_go_on and full_cost > rewards.max()):
-        return None
-    return (
-        f"Measuring everything costs {full_cost:.3g} a step in reward, and no step of random play "
-        f"earned more than {rewards.max():.3g}. The pair may learn to end episodes early. If that "
-        "is not intended, lower the prices or --price-scale."
-    )
+    return early_ending_warning(sensing.terms, rewards, terminated)
 
 
 def _require_memory(size: float, what: str) -> None:

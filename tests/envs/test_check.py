@@ -51,7 +51,9 @@ def assert_one_finding(task, severity, message):
     assert re.search(message, finding.message), finding.message
 
 
-@pytest.mark.parametrize("task", [Fever, "cartpole", "Blackjack-v1", "Pendulum-v1"])
+@pytest.mark.parametrize(
+    "task", [Fever, "cartpole", "heparin", "sepsis", "Blackjack-v1", "Pendulum-v1"]
+)
 def test_a_sound_task_has_no_findings(task):
     assert check_task(load_task(task)) == []
 
@@ -68,7 +70,7 @@ def test_a_sound_task_has_no_findings(task):
         ({"outcomes": [Outcome("ward")]}, "error", "is text"),
         ({"attributes": ["wards"]}, "error", "Did you mean 'ward'"),
         ({"measurements": [Measurement("heat", 0.1)]}, "warning", "No measurement reveals rash"),
-        ({"price": 0.5, "fee": 0.25}, "warning", "costs 1.25 a step.*larger than 1 "),
+        ({"features": ["heat", Feature("rash", price=1, free=True)]}, "warning", "rash has no eff"),
         ({"observers": {"o": lambda _: {"heet": True}}}, "error", "observer 'o'.*mean 'heat'"),
         ({"observers": {"o": lambda _: {"heat": [1, 0]}}}, "error", r"shape \(2,\)"),
         ({"observers": {"o": lambda _: ["heat"]}}, "error", "must return a dict"),
@@ -77,7 +79,8 @@ def test_a_sound_task_has_no_findings(task):
         ({"players": {"p": lambda _: 1 / 0}}, "error", r"ZeroDivision.*test_check\.py"),
         ({"shaping": {"player": lambda payoff: payoff.state}}, "error", r"shaping.*\(5, 2\)"),
         ({"safety": [Mandatory("pulse")]}, "error", r"rule 1 \(Mandatory\).*'pulse'"),
-        ({"safety": [Forbid(lambda _, a: a == 1, 5)]}, "error", "5 is not in Discrete"),
+        ({"safety": [Forbid(lambda _, a: a == 1, lambda *_: 5)]}, "error", "5 is not in Discrete"),
+        ({"safety": [Forbid(lambda _, a: a == 1, lambda *_: 0.5)]}, "error", "gave 0.5"),
         (
             {"safety": [Forbid(lambda _, a: a == 1, 0), Forbid(lambda _, a: a == 0, 1)]},
             "error",
@@ -93,6 +96,10 @@ def test_a_faulty_declaration_is_found(change, severity, message):
 
 def unseeded(self, count, rng):
     return {"heat": np.random.default_rng().normal(size=count)}
+
+
+def unseeded_step(self, variables, action, rng):
+    return np.random.default_rng().normal(size=len(action)), False
 
 
 def forgetful(self, count, rng):
@@ -111,12 +118,26 @@ def counting_on_self(self, variables, action, rng):
         ({"reset": lambda s, count, rng: {"heat": np.full(count, np.nan)}}, "error", "heat = nan"),
         ({"step": lambda *_: (np.inf, False)}, "error", "reward was inf"),
         ({"reset": unseeded}, "error", "same seed gave different"),
+        ({"step": unseeded_step}, "error", "same seed gave different"),
+        ({"info": lambda *_: {"hot": True, "ward": [1, 2]}}, "error", r"'ward'. has shape \(2,\)"),
         ({"reset": forgetful, "step": counting_on_self}, "error", "not on `self`"),
         ({"observe": lambda s, v, rng: np.zeros((len(v["heat"]), 2))}, "warning", "whatever the"),
     ],
 )
 def test_faulty_dynamics_are_found(methods, severity, message):
     assert_one_finding(type("Broken", (Fever,), methods), severity, message)
+
+
+def test_prices_above_the_reward_matter_only_where_an_episode_can_terminate():
+    class Dear(Fever):
+        domain = replace(Fever.domain, price=0.5, fee=0.25)
+
+    class Fatal(Dear):
+        def step(self, variables, action, rng):
+            return super().step(variables, action, rng)[0], variables["heat"] < -3
+
+    assert check_task(load_task(Dear)) == []
+    assert_one_finding(Fatal, "warning", "costs 1.25 a step.*more than 1. ")
 
 
 def test_observations_outside_the_space_are_found():

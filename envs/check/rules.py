@@ -1,0 +1,100 @@
+"""Checks a domain's observers, players, shaping and safety rules, by running them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from lookout.envs.actions import as_actions
+from lookout.envs.arrays import Array
+from lookout.envs.catalogue import Catalogue
+from lookout.envs.check.findings import Finding
+from lookout.envs.check.trial import SHORT_TRIAL, copies, random_actions
+from lookout.envs.domain import ObserverRule, PlayerRule
+from lookout.envs.errors import InputError, TaskError
+from lookout.envs.faults import describe
+from lookout.envs.safety import SafetyRule
+from lookout.envs.sensing import Sensing
+from lookout.envs.task import Task
+from lookout.envs.terms import Terms
+from lookout.reward_shaping.payoff import Payoff, Shaping
+
+
+def check_rules(task: Task) -> Iterator[Finding]:
+    """Each rule is tried alone, so that a finding can name it."""
+    domain = task.domain
+    rules: dict[str, Callable[[], None]] = {}
+    for name, observer in domain.observers.items():
+        rules[f"The observer {name!r}"] = partial(_play, task, observer=observer)
+    for name, player in domain.players.items():
+        rules[f"The player {name!r}"] = partial(_play, task, player=player)
+    for role, shaping in domain.shaping.items():
+        rules[f"The shaping of the {role}"] = partial(_play, task, shaping=shaping)
+    for number, rule in enumerate(domain.safety, 1):
+        rules[f"Safety rule {number} ({type(rule).__name__})"] = partial(_play, task, safety=[rule])
+    findings = [finding for label, play in rules.items() for finding in _attempt(label, play)]
+    if len(domain.safety) > 1 and not findings:
+        findings += _attempt("The set of safety rules", partial(_play, task, safety=domain.safety))
+    yield from findings
+
+
+def _attempt(label: str, play: Callable[[], None]) -> Iterator[Finding]:
+    try:
+        play()
+    except Exception as error:
+        cause = str(error) if isinstance(error, InputError | TaskError) else describe(error)
+        yield Finding("error", f"{label} fails. {cause}")
+
+
+def _play(
+    task: Task,
+    observer: ObserverRule | None = None,
+    player: PlayerRule | None = None,
+    shaping: Shaping | None = None,
+    safety: Sequence[SafetyRule] = (),
+) -> None:
+    """Run some rules, with chance in the place of the others. Raises what they do wrong."""
+    size, space, rng = copies(task), task.action_space, np.random.default_rng(0)
+    terms = Terms.of(replace(task, domain=replace(task.domain, safety=safety)))
+    with Sensing(task, terms, size) as sensing:
+        sensing.seed(0)
+        for _ in range(SHORT_TRIAL):
+            known = sensing.known
+            if observer:
+                _require_orders(observer(known), terms.catalogue, size)
+            sensing.order(rng.random(known.prices.shape) < 0.5)
+            wish = player(known) if player else random_actions(space, size, rng)
+            action = _valid(space, terms.safety.permitted(known, _valid(space, wish, size)), size)
+            step = sensing.advance(action)
+            if shaping:
+                cost = terms.price_scale * step.cost
+                payoff = Payoff(
+                    step.task_reward, cost, step.state, step.next_state, step.terminated
+                )
+                _require_one_each(shaping(payoff), size, "Its reward")
+
+
+def _require_orders(orders: object, catalogue: Catalogue, size: int) -> None:
+    if not isinstance(orders, Mapping):
+        raise TaskError("It must return a dict from names of measurements to flags.")
+    for name, wanted in orders.items():
+        catalogue.measurement_index(name)
+        _require_one_each(wanted, size, f"Its order of {name!r}")
+
+
+def _valid(space: gym.Space[Any], actions: Any, size: int) -> Array:
+    try:
+        return as_actions(space, actions, size)
+    except (TypeError, ValueError) as error:
+        raise TaskError(f"It gives no valid action: {error}.") from error
+
+
+def _require_one_each(values: Any, size: int, what: str) -> None:
+    array = np.asarray(values, np.float64)
+    if array.shape not in ((), (size,)):
+        raise TaskError(f"{what} has shape {array.shape}; {size} episodes need ({size},).")
+    if not np.isfinite(array).all():
+        raise TaskError(f"{what} is not finite.")
