@@ -17,7 +17,11 @@ from lookout.app.display.console import command_line, say, warn
 from lookout.app.display.tables import print_summary
 from lookout.app.interruption import Interrupted, StopRequest
 from lookout.app.loop import Loop, open_loop
-from lookout.app.preflight import price_warning
+from lookout.app.preflight import (
+    budget_warnings,
+    price_warning,
+    require_memory_for_categories,
+)
 from lookout.app.storage import trust as signing
 from lookout.app.storage.checkpoints import Checkpoints, restoring
 from lookout.app.storage.files import to_json, write_atomically
@@ -29,6 +33,7 @@ from lookout.envs.errors import InputError
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
 from lookout.evaluation.evaluator import evaluate_pair
+from lookout.evaluation.statistics import Statistic
 from lookout.reward_shaping.payoff import Shaping
 
 _CLOSING_EPISODES = 100
@@ -89,9 +94,12 @@ def train(
     loaded, resolved = resolve(task, chosen, inherited_settings(earlier) if earlier else None)
     shaping, resolved = find_shaping(loaded, resolved, live)
     terms, warnings = terms_for(loaded, resolved)
+    warnings += budget_warnings(terms)
+    require_memory_for_categories(resolved, terms)
     pair = make_pair(resolved, loaded, terms)
     if resolved.init:
-        warm_start(pair, earlier or RunFolder.open(resolved.init), loaded, terms, resolved)
+        earlier = earlier or RunFolder.open(resolved.init)
+        warnings += warm_start(pair, earlier, loaded, terms, resolved)
 
     with open_loop(resolved, loaded, terms, pair, shaping) as loop:
         record, saved_settings = _described(loaded, terms, resolved, list(live))
@@ -228,6 +236,8 @@ def _conclude(folder: RunFolder, loop: Loop, task: Task, quiet: bool) -> Run:
             workers=settings.workers,
             about={"checkpoint": "best", "step": best["step"]},
         )
+    if miss := _missed_target(summary["cost"], settings.target_spend):
+        summary.setdefault("warnings", []).append(miss)
     write_atomically(folder.path / "summary.json", f"{to_json(summary, indent=2)}\n".encode())
     for warning in summary.get("warnings", []):
         warn(warning)
@@ -235,6 +245,15 @@ def _conclude(folder: RunFolder, loop: Loop, task: Task, quiet: bool) -> Run:
         print_summary(summary)
         print(f"\nTo evaluate it in full and export what it did:\n  {_next_step('eval', folder)}")
     return Run(folder.path, settings, summary)
+
+
+def _missed_target(cost: Statistic, target: float | None) -> str | None:
+    if target is None or cost["ci95"][0] <= target:
+        return None
+    return (
+        f"The best pair spends {cost['mean']:.4g} an episode, over the target of {target:g}. "
+        "Prices adjust only as episodes end, so train for more steps, or set a hard --budget."
+    )
 
 
 def _next_step(command: str, folder: RunFolder) -> str:

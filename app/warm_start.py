@@ -1,5 +1,6 @@
 """--init: starting from the best pair of an earlier run."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ from lookout.envs.errors import InputError
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
 
-_INHERITED = ("hidden", "memory", "masking", "last_action")
+_SHAPING_THE_OBSERVER = ("masking", "last_action")
+_INHERITED = ("hidden", "memory", *_SHAPING_THE_OBSERVER)
 _SHAPING_THE_NETWORKS = (*_INHERITED, "single_agent")
-_ADDING_INPUTS = ("budget", "step_budget", "price_range")
 
 
 def inherited_settings(earlier: RunFolder) -> dict[str, Any]:
@@ -25,8 +26,11 @@ def inherited_settings(earlier: RunFolder) -> dict[str, Any]:
 
 def warm_start(
     pair: Pair, earlier: RunFolder, task: Task, terms: Terms, settings: Settings
-) -> None:
-    """Load the weights and normalisers of each role that has a network in both runs."""
+) -> list[str]:
+    """Load the weights and normalisers of each role that has a network in both runs.
+
+    Gives warnings for the user.
+    """
     refusal = f"Cannot start from {earlier.path}"
     if difference := earlier.record.difference(task):
         raise InputError(f"{refusal}, because {task.name} is not like its task: {difference}.")
@@ -36,18 +40,61 @@ def warm_start(
     shared = {role: policy for role, policy in pair.policies.items() if role in saved}
     if not shared:
         raise InputError(f"{refusal}: no role is learned both there and here.")
-    sold = [measurement.name for measurement in earlier.record.measurements]
-    orders = "observer" in shared or settings.single_agent
-    if orders and sold != terms.catalogue.measurement_names:
-        raise InputError(
-            f"{refusal}: its observer chooses among {', '.join(sold)}, and this one among "
-            f"{', '.join(terms.catalogue.measurement_names)}."
+
+    # Equal shapes are not enough: a step budget and one varying price are one input each.
+    there, here = _shown_terms(earlier.record.terms(task, earlier.settings)), _shown_terms(terms)
+    if there.keys() != here.keys():
+        names = [name for name in there | here if (name in there) != (name in here)]
+        raise InputError(f"{refusal}: its agents have other inputs. {_changes(there, here, names)}")
+    warnings = []
+    if settings.freeze in shared and there != here:
+        warnings.append(
+            f"The frozen {settings.freeze} sees budgets, time and prices on the scale of this run, "
+            f"not that of {earlier.path}, so it may misread them. {_changes(there, here, here)}"
         )
+
+    if misfit := _observer_misfit(pair, saved, earlier, terms, settings):
+        if settings.freeze == "observer" or shared.keys() != {"observer", "player"}:
+            raise InputError(f"{refusal}: its observer does not fit. {misfit}")
+        warnings.append(f"Only the player starts from {earlier.path}. {misfit}")
+        del shared["observer"]
     for role, policy in shared.items():
         if _shapes(saved[role]) != _shapes(policy.state_dict()):
-            causes = _causes(earlier.settings, settings)
+            causes = _changes(dict(earlier.settings), dict(settings), _SHAPING_THE_NETWORKS) or (
+                "Its inputs depend on the measurements, their delays and the safety rules."
+            )
             raise InputError(f"{refusal}: its {role}'s network has another shape. {causes}")
         policy.load_state_dict(saved[role])
+    return warnings
+
+
+def _observer_misfit(
+    pair: Pair, saved: dict[str, Any], earlier: RunFolder, terms: Terms, settings: Settings
+) -> str:
+    """Why the earlier network that orders cannot order here; empty if it can, or there is none."""
+    policy = pair.observer.policy
+    if policy is None or policy.role not in saved:
+        return ""
+    sold = [measurement.name for measurement in earlier.record.measurements]
+    if sold != terms.catalogue.measurement_names:
+        return (
+            f"The observer chooses among {', '.join(sold)} there, and among "
+            f"{', '.join(terms.catalogue.measurement_names)} here."
+        )
+    if _shapes(saved[policy.role]) == _shapes(policy.state_dict()):
+        return ""  # As between serial and adaptive
+    return _changes(dict(earlier.settings), dict(settings), _SHAPING_THE_OBSERVER)
+
+
+def _shown_terms(terms: Terms) -> dict[str, object]:
+    """The terms that are inputs of the networks, each with the amount that sets its scale."""
+    shown: dict[str, object] = {"budget": terms.budget, "step_budget": terms.step_budget}
+    if terms.finite_horizon:
+        shown["the horizon"] = terms.max_episode_steps or "open"
+    for name, low, high in zip(terms.catalogue.measurement_names, *terms.price_bounds, strict=True):
+        if low < high:
+            shown[f"the price range of {name}"] = f"{low:g} to {high:g}"
+    return {name: amount for name, amount in shown.items() if amount is not None}
 
 
 def _shapes(state: Any) -> Any:
@@ -56,13 +103,8 @@ def _shapes(state: Any) -> Any:
     return np.shape(state)
 
 
-def _causes(there: Settings, here: Settings) -> str:
-    def absent(settings: Settings, name: str) -> bool:
-        return getattr(settings, name) in (None, {})
-
-    names = [name for name in _SHAPING_THE_NETWORKS if getattr(there, name) != getattr(here, name)]
-    names += [name for name in _ADDING_INPUTS if absent(there, name) != absent(here, name)]
-    causes = [f"{n} is {getattr(there, n)} there and {getattr(here, n)} here." for n in names]
-    return " ".join(causes) or (
-        "Its inputs depend on price ranges, delays, safety rules and whether the time limit counts."
-    )
+def _changes(there: dict[str, Any], here: dict[str, Any], names: Iterable[str]) -> str:
+    """A sentence on the first few of `names` that differ; empty if none does."""
+    changed = [name for name in names if there.get(name) != here.get(name)][:3]
+    clauses = [f"{name} is {there.get(name)} there and {here.get(name)} here" for name in changed]
+    return f"What differs: {'; '.join(clauses)}." if clauses else ""

@@ -2,6 +2,7 @@ import json
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -20,7 +21,7 @@ from tests.app.support import (
     metrics,
     saved_settings,
 )
-from tests.app.user_tasks import unpaid
+from tests.app.user_tasks import Counter, unpaid
 
 DRIFT = f"{TASKS}:Drift"
 
@@ -122,6 +123,49 @@ def test_init_says_why_it_cannot_be_used(cli, run):
     player = train("cartpole", observer="full")
     assert "no learned observer to freeze" in cli.refused(*words, player, "--freeze", "observer")
     assert "no role is learned both" in cli.refused(*words, player, "--player", "random")
+
+
+def test_init_refuses_inputs_of_equal_size_and_other_meaning():
+    limited = train("cartpole", step_budget=0.4)
+    with pytest.raises(lookout.InputError, match=r"step_budget is 0\.4 there and None here"):
+        train("cartpole", init=limited, price_range={"pole_angle": (0.1, 0.3)})
+    ranged = train("cartpole", price_range={"pole_angle": (0.1, 0.3)})
+    with pytest.raises(lookout.InputError, match="range of cart_position is None there"):
+        train("cartpole", init=ranged, price_range={"cart_position": (0.1, 0.3)})
+
+
+def test_a_frozen_role_under_another_budget_is_warned_of(cli):
+    words = ["train", "cartpole", *flags(init=train("cartpole", budget=5), freeze="player")]
+    assert "budget is 5.0 there and 50.0 here" in cli.ok(*words, "--budget", 50).err
+    assert "Warning" not in cli.ok(*words, "--budget", 5).err
+
+
+def test_a_new_kind_of_observer_starts_afresh_beside_the_earlier_player(cli, run):
+    words = ["train", "cartpole", *flags(init=run, masking="adaptive")]
+    assert "Only the player starts" in cli.ok(*words, "--freeze", "player", "--out", "next").err
+    assert last_pair("next")["player"] == best_pair(run)["player"]
+    assert "masking is independent there" in cli.refused(*words, "--freeze", "observer")
+
+
+def test_a_budget_that_buys_nothing_is_warned_of(cli):
+    words = ["train", "cartpole", *flags(fee=0.1)]
+    assert "the cheapest order costs 0.3" in cli.ok(*words, "--step-budget", 0.25).err
+    assert "buys nothing" not in cli.ok(*words, "--step-budget", 0.3).err
+
+
+def test_a_missed_target_spend_is_reported():
+    missed = train(f"{TASKS}:Counter", price=1, target_spend=0.01, steps=8).summary
+    assert "over the target of 0.01" in missed["warnings"][0]
+    assert "warnings" not in train(f"{TASKS}:Counter", price=1, target_spend=4, steps=8).summary
+
+
+@pytest.mark.parametrize(
+    ("space", "named"), [("observation_space", "the feature 'obs'"), ("action_space", "the action")]
+)
+def test_a_category_with_too_many_levels_is_refused_by_name(space, named):
+    huge = type("Huge", (Counter,), {space: gym.spaces.Discrete(10**13)})
+    with pytest.raises(lookout.InputError, match=f"10,000,000,000,000 levels of {named}"):
+        train(huge)
 
 
 def test_a_run_in_which_no_role_learns_evaluates(cli):
