@@ -6,6 +6,7 @@ from lookout.envs.domains.hiv import HIV, ErnstHIV, VariedHIV
 from lookout.envs.views.simulator_env import SimulatorEnv
 
 COLUMNS = ["T1", "I1", "T2", "I2", "V", "E"]
+EFFICACIES = [(0, 0), (0, 0.3), (0.7, 0), (0.7, 0.3)]
 
 
 @pytest.mark.parametrize("sequence", ["const0", "const3", "lcg", "search"])
@@ -40,19 +41,38 @@ def published_slope(_, state, k1, k2, f, rt, protease):
     ]
 
 
+def solved_day(state, traits, action):
+    args = (*traits, *EFFICACIES[action])
+    solved = solve_ivp(published_slope, (0, 1), state, "LSODA", args=args, rtol=1e-9, atol=1e-12)
+    return solved.y[:, -1]
+
+
+def test_a_learned_schedule_earns_as_much_under_a_stiff_solver(reference):
+    """It beats the beam search's 729.7, so it could have been exploiting our integrator."""
+    (row,) = [row for row in reference("hiv_actions.csv") if row["sequence"] == "learned"]
+    env = SimulatorEnv(HIV())
+    env.reset(seed=0)
+    expected, expected_return, task_return = [1e6, 1e-4, 3198, 1e-4, 1, 10], 0.0, 0.0
+    for action in map(int, row["actions"].split()):
+        state, reward, *_ = env.step(action)
+        task_return += reward
+        expected = solved_day(expected, (8e-7, 1e-4, 0.34), action)
+        *_, virus, effectors = expected
+        side_effects = 20_000 * np.square(EFFICACIES[action]).sum()
+        expected_return += 5e-5 * (1000 * effectors - 0.1 * virus - side_effects)
+        np.testing.assert_allclose(state, expected, rtol=1e-4)
+    assert expected_return == pytest.approx(810.705, abs=1e-3)
+    assert task_return == pytest.approx(expected_return, rel=1e-6)
+
+
 def test_varied_patients_match_a_stiff_solver():
     simulator, rng = VariedHIV(), np.random.default_rng(0)
     variables = simulator.reset(4, rng)
     expected = variables["state"].copy()
-    efficacies = [(0, 0), (0, 0.3), (0.7, 0), (0.7, 0.3)]
     for actions in rng.integers(4, size=(30, 4)):
         simulator.step(variables, actions, rng)
         for row, action in enumerate(actions):
-            args = (*variables["traits"][row], *efficacies[action])
-            solved = solve_ivp(
-                published_slope, (0, 1), expected[row], "LSODA", args=args, rtol=1e-9, atol=1e-12
-            )
-            expected[row] = solved.y[:, -1]
+            expected[row] = solved_day(expected[row], variables["traits"][row], action)
         np.testing.assert_allclose(variables["state"], expected, rtol=1e-4)
 
 
