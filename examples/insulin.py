@@ -52,7 +52,7 @@ class Insulin(lookout.Simulator):
             lookout.RetestInterval("lab_panel", steps=4),
             lookout.Forbid(lambda known, action: (known.value("glucose") < 80) & (action > 0), 0),
         ],
-        preset={"steps": 1_000_000},
+        preset={"steps": 1_000_000, "envs": 256},
     )
 
     def __init__(self, patient_spread=0.5):
