@@ -32,7 +32,8 @@ from lookout.envs.compiled import kernel
 class Score(NamedTuple):
     log_prob: Tensor
     entropy: Tensor
-    barrier: Tensor
+    barrier: Tensor  # The mean log-probability of a discrete choice's options
+    indecision: Tensor  # The entropy of the discrete choices alone
 
 
 class Head(ABC):
@@ -65,11 +66,9 @@ class Categorical(Head):
     def score(self, outputs: Tensor, choice: Tensor) -> Score:
         log_probs = outputs.log_softmax(-1)
         allowed = outputs != RULED_OUT
-        return Score(
-            log_probs.gather(-1, choice.long())[..., 0],
-            -(log_probs.exp() * log_probs).sum(-1),
-            (log_probs * allowed).sum(-1) / allowed.sum(-1),
-        )
+        entropy = -(log_probs.exp() * log_probs).sum(-1)
+        barrier = (log_probs * allowed).sum(-1) / allowed.sum(-1)
+        return Score(log_probs.gather(-1, choice.long())[..., 0], entropy, barrier, entropy)
 
 
 class Bernoulli(Head):
@@ -84,11 +83,9 @@ class Bernoulli(Head):
 
     def score(self, outputs: Tensor, choice: Tensor) -> Score:
         softplus = nn.functional.softplus(outputs)
-        return Score(
-            (choice * outputs - softplus).sum(-1),
-            (softplus - outputs.sigmoid() * outputs).sum(-1),
-            (outputs / 2 - softplus).sum(-1),
-        )
+        entropy = (softplus - outputs.sigmoid() * outputs).sum(-1)
+        barrier = (outputs / 2 - softplus).sum(-1)
+        return Score((choice * outputs - softplus).sum(-1), entropy, barrier, entropy)
 
 
 class Gaussian(Head):
@@ -111,7 +108,8 @@ class Gaussian(Head):
         log_scale = log_std + 0.5 * math.log(math.tau)
         deviation = (choice - mean) / log_std.exp()
         log_prob = -(0.5 * deviation.square() + log_scale).sum(-1)
-        return Score(log_prob, (log_scale + 0.5).sum(-1), torch.zeros_like(log_prob))
+        zeros = torch.zeros_like(log_prob)
+        return Score(log_prob, (log_scale + 0.5).sum(-1), zeros, zeros)
 
 
 class Product(Head):

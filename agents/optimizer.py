@@ -28,6 +28,8 @@ class Soap:
         flat = self._weights.new_zeros(5, len(self._weights))
         self._gradient, self._rotated, self._mean, self._square, self._change = flat
         self._steps = 0
+        # CUDA loads its solvers on first use, and fails if two threads get there together.
+        torch.linalg.eigh(self._weights.new_ones(2, 2))
         sizes = [parameter.numel() for parameter in parameters]
         self._matrices = []
         pieces = zip(parameters, self._weights.split(sizes), flat.split(sizes, 1), strict=True)

@@ -24,6 +24,7 @@ class PPOOptions:
 
     learning_rate: float
     ent_coef: float
+    sharpening: float
     gamma: float
     gae_lambda: float
     clip_range: float
@@ -83,7 +84,7 @@ class PPO:
         self.critic.restate(*self.scale.update(real_returns, clock[real]))
         spread = max(real_advantage.std(), 1e-6 * self.scale.std)
 
-        (log_prob, _), _ = score(self.policy.head.layout, _flat(outputs), _flat(choice))
+        (log_prob, _), _ = score(self.policy.head.layout, _flat(outputs), _flat(choice), (0.0, 0.0))
         targets = np.empty((*real.shape, 4), np.float32)
         targets[..., 0] = log_prob.reshape(real.shape)
         targets[..., 1] = real * (advantage - real_advantage.mean()) / spread
@@ -122,7 +123,7 @@ class PPO:
 
     def _add_gradient(self, samples: Samples, columns: Ints, options: PPOOptions) -> Floats:
         actor, head, critic = self.policy.actor, self.policy.head, self.critic
-        coefficients = (options.clip_range, options.ent_coef)
+        coefficients = options.clip_range, (options.ent_coef, options.sharpening)
         if actor.fused:
             gradients = actor.arrays("grad"), critic.arrays("grad")
             weights = actor.arrays(), critic.arrays()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from lookout.agents.fused.constants import BARRIER_WEIGHT, RULED_OUT
+from lookout.agents.fused.scores import Bonus
 from lookout.agents.heads import Head
 from lookout.agents.networks import Actor, Critic
 from lookout.envs.arrays import Bools, Floats, Ints
@@ -33,7 +34,7 @@ def ppo_loss(
     samples: Samples,
     columns: Ints,
     clip_range: float,
-    ent_coef: float,
+    bonus: Bonus,
 ) -> tuple[Tensor, Floats]:
     """The mean loss over the turns of some columns, and the means that `RECORDED` names."""
     length = samples.lengths[columns].max()
@@ -44,7 +45,7 @@ def ppo_loss(
     old_log_prob, advantage, target, real = targets.unbind(-1)
     outputs, features, _ = actor(inputs[..., : len(actor.embed) - 1], starts, memory[0])
     outputs = outputs.masked_fill(old_outputs == RULED_OUT, RULED_OUT)
-    log_prob, entropy, barrier = head.score(outputs, choice)
+    log_prob, entropy, barrier, indecision = head.score(outputs, choice)
     value = critic(inputs, features.detach())  # The true state never shapes the actor's features.
     assert log_prob.shape == value.shape == advantage.shape
 
@@ -53,7 +54,9 @@ def ppo_loss(
     clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
     policy_loss = -torch.minimum(ratio * advantage, clipped * advantage)
     value_loss = 0.5 * (value - target).square()
-    loss = policy_loss + value_loss - ent_coef * (entropy + BARRIER_WEIGHT * barrier)
+    ent_coef, sharpening = bonus
+    exploration = entropy + BARRIER_WEIGHT * barrier
+    loss = policy_loss + value_loss - ent_coef * exploration + sharpening * indecision
     terms = torch.stack([loss, policy_loss, value_loss, entropy, ratio - 1 - log_ratio])
     means = (terms * real).sum((1, 2)) / real.sum()
     return means[0], means[1:].numpy(force=True)

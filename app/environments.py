@@ -1,14 +1,16 @@
-"""A task without a run: as a PettingZoo environment, or to be checked. None of it needs torch."""
+"""A task without a run: as a PettingZoo environment, or to be checked."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from lookout.app.config.pricing import TERMS_SETTINGS, load_priced
+from lookout.app.config.pricing import TERMS_SETTINGS, load_priced, terms_for
 from lookout.app.config.resolution import chosen_settings, resolve
+from lookout.app.config.settings import Settings
 from lookout.app.config.shaping import find_shaping
 from lookout.envs.check import Finding, check_task
 from lookout.envs.errors import InputError, unknown
 from lookout.envs.loading import load_task
+from lookout.envs.task import Task
 from lookout.envs.views.pettingzoo import AECView, ParallelView
 
 _VIEW_SETTINGS = ("last_action", "player_cost_share", "observer_cost_share", "masking")
@@ -36,11 +38,20 @@ def check(
     """Try a task out, and list what seems wrong with it: each a `severity` and a `message`."""
     chosen = chosen_settings(None, {"task_args": task_args, "max_episode_steps": max_episode_steps})
     loaded = load_task(task, chosen["task_args"], chosen["max_episode_steps"])
+    findings = check_task(loaded)
     try:
-        find_shaping(*resolve(task, {k: v for k, v in chosen.items() if v}), live={})
-    except InputError as error:  # It loads, so the fault is in its preset.
-        return [Finding("error", str(error)), *check_task(loaded)]
-    return check_task(loaded)
+        _try_preset(*resolve(task, {k: v for k, v in chosen.items() if v}))
+    except InputError as error:  # A fault of its preset, unless it was found above.
+        if not any(str(error) in finding.message for finding in findings):
+            findings.insert(0, Finding("error", str(error)))
+    return findings
+
+
+def _try_preset(task: Task, settings: Settings) -> None:
+    from lookout.app.trainer import make_pair  # It imports torch, which the views do without.
+
+    find_shaping(task, settings, live={})
+    make_pair(settings, task, terms_for(task, settings)[0])
 
 
 def _view_arguments(task: Any, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -109,7 +109,9 @@ class Trainer:
         metrics = {"step": self.steps, **self._tally.summarize(rollout.steps)}
         if self._spend:
             share_of_run = length * settings.envs / settings.steps
-            self._spend.update(metrics["cost_per_step"], metrics.get("length"), share_of_run)
+            # Until an episode has ended, they look set to last as long as they may.
+            guess = None if self._spend.length else self.terms.max_episode_steps
+            self._spend.update(metrics["cost_per_step"], metrics.get("length", guess), share_of_run)
             nudge = self._spend.nudge(self.progress)
             self.pair.observer.nudge(nudge * self._prices / self._prices.mean())
             metrics["price_multiplier"] = self._spend.multiplier

@@ -11,7 +11,7 @@ from lookout.envs.errors import TaskError
 LIBRARY_FOLDERS = (
     sysconfig.get_path("stdlib"),
     *site.getsitepackages(),
-    str(Path(__file__).parent),
+    str(Path(__file__).parents[1]),
 )
 
 

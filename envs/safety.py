@@ -74,7 +74,10 @@ def fitted(rule: SafetyRule, declared: Catalogue, action_space: gym.Space[Any]) 
 class Safety:
     """A domain's rules, resolved against the measurements that are on sale."""
 
-    def __init__(self, rules: Sequence[SafetyRule], catalogue: Catalogue) -> None:
+    def __init__(
+        self, rules: Sequence[SafetyRule], catalogue: Catalogue, action_space: gym.Space[Any]
+    ) -> None:
+        self._action_space = action_space
         self._fee = catalogue.fee
         self._mandatory = [
             (rule, _to_order(rule, catalogue), catalogue.covering(rule.measurement))
@@ -133,9 +136,10 @@ class Safety:
                 instead = rule.instead(known, action) if callable(rule.instead) else rule.instead
                 where = broken.reshape(-1, *[1] * (action.ndim - 1))
                 replaced = np.where(where, np.asarray(instead), action)
-                if action.dtype.kind != "f" and (odd := replaced[replaced % 1 != 0]).size:
-                    raise TaskError(f"A Forbid rule gave {odd[0]:g}, which is not an action.")
-                action = replaced.astype(action.dtype)
+                try:
+                    action = as_actions(self._action_space, replaced, len(known))
+                except ValueError as error:
+                    raise TaskError(f"A Forbid rule gave no valid action: {error}.") from None
         for rule in self._forbidden:
             if (broken := _breaks(rule, known, action)).any():
                 raise TaskError(

@@ -83,7 +83,7 @@ class Terms:
 
     @cached_property
     def safety(self) -> Safety:
-        return Safety(self.safety_rules, self.catalogue)
+        return Safety(self.safety_rules, self.catalogue, self.action_space)
 
     @cached_property
     def price_bounds(self) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from numpy import float32
 from lookout.agents.fused import networks
 from lookout.agents.fused.constants import RULED_OUT
 from lookout.agents.fused.networks import ActorWeights, CriticWeights
-from lookout.agents.fused.scores import score
+from lookout.agents.fused.scores import Bonus, score
 from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.compiled import kernel
 
@@ -23,7 +23,7 @@ def accumulate(
     samples: tuple[Floats, Floats, Floats, Floats, Bools, Floats, Ints],
     columns: Ints,
     clip_range: float,
-    ent_coef: float,
+    bonus: Bonus,
 ) -> Floats:
     """Add the gradient of the mean loss over some columns of `Samples`; give the loss's record."""
     inputs, old_outputs, choice, targets, starts, memory, count = samples
@@ -44,9 +44,10 @@ def accumulate(
         outputs, features, trace = networks.actor_forward(actor, seen, first, state)
         values, embedded, judged = networks.critic_forward(critic, judged_on, features)
         _rule_out(outputs, _gather(old_outputs, length, block, outputs.shape[1]))
-        scores, slopes = score(layout, outputs, _gather(choice, length, block, choice.shape[2]))
+        chosen = _gather(choice, length, block, choice.shape[2])
+        scores, slopes = score(layout, outputs, chosen, bonus)
         aims = _gather(targets, length, block, targets.shape[2])
-        _loss_slopes(outputs, values, record, scores, slopes, aims, clip_range, ent_coef, 1 / turns)
+        _loss_slopes(outputs, values, record, scores, slopes, aims, clip_range, 1 / turns)
         networks.critic_backward(
             critic_gradients, critic, judged_on, features, embedded, judged, values
         )
@@ -84,7 +85,6 @@ def _loss_slopes(
     slopes: Floats,
     targets: Floats,  # [N, 4]
     clip_range: float,
-    ent_coef: float,
     weight: float,
 ) -> None:
     for row in range(len(outputs)):
@@ -101,5 +101,5 @@ def _loss_slopes(
         record[3] += share * (ratio - 1 - log_ratio)
         pull = gain if abs(ratio - 1) <= clip_range or gain < clipped_gain else 0
         for k in range(outputs.shape[1]):
-            outputs[row, k] = -share * (pull * slopes[0, row, k] + ent_coef * slopes[1, row, k])
+            outputs[row, k] = -share * (pull * slopes[0, row, k] + slopes[1, row, k])
         values[row, 0] = share * error

@@ -18,34 +18,42 @@ from lookout.envs.compiled import kernel
 
 Part = tuple[int, int, int]
 """One distribution within a head: its first output, its number of outputs, its first choice."""
+Bonus = tuple[float, float]
+"""The weights of exploration and of sharpening."""
 
 ZERO, ONE = float32(0), float32(1)
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
 
 @kernel
-def score(layout: Ints, outputs: Floats, choice: Floats) -> tuple[Floats, Floats]:
+def score(layout: Ints, outputs: Floats, choice: Floats, bonus: Bonus) -> tuple[Floats, Floats]:
     """Give scores, [2, N], and slopes by the outputs, [2, N, size].
 
     The scores are the log-probability and the entropy. The slopes are those of the log-probability
-    and of the exploration bonus.
+    and of the bonus.
     """
     scores = np.zeros((2, len(outputs)), float32)
     slopes = np.zeros((2, len(outputs), outputs.shape[1]), float32)
     for index in range(len(layout)):
         kind, part = layout[index, 0], (layout[index, 1], layout[index, 2], layout[index, 3])
         if kind == CATEGORICAL:
-            _categorical(scores, slopes, outputs, choice, part)
+            _categorical(scores, slopes, outputs, choice, part, bonus)
         elif kind == BERNOULLI:
-            _bernoulli(scores, slopes, outputs, choice, part)
+            _bernoulli(scores, slopes, outputs, choice, part, bonus)
         else:
-            _gaussian(scores, slopes, outputs, choice, part)
+            _gaussian(scores, slopes, outputs, choice, part, bonus)
     return scores, slopes
 
 
 @kernel
+def _discrete_bonus(entropy: float, barrier: float, bonus: Bonus) -> float:
+    ent_coef, sharpening = bonus
+    return ent_coef * (entropy + BARRIER_WEIGHT * barrier) - sharpening * entropy
+
+
+@kernel
 def _categorical(
-    scores: Floats, slopes: Floats, logits: Floats, choice: Floats, part: Part
+    scores: Floats, slopes: Floats, logits: Floats, choice: Floats, part: Part, bonus: Bonus
 ) -> None:
     first, size, column = part
     for row in range(len(logits)):
@@ -65,11 +73,13 @@ def _categorical(
             d_entropy = probability * (weighted / total - (logits[row, k] - highest))
             d_barrier = (logits[row, k] != RULED_OUT) / allowed - probability
             slopes[0, row, k] = (k == chosen) - probability
-            slopes[1, row, k] = d_entropy + BARRIER_WEIGHT * d_barrier
+            slopes[1, row, k] = _discrete_bonus(d_entropy, d_barrier, bonus)
 
 
 @kernel
-def _bernoulli(scores: Floats, slopes: Floats, logits: Floats, choice: Floats, part: Part) -> None:
+def _bernoulli(
+    scores: Floats, slopes: Floats, logits: Floats, choice: Floats, part: Part, bonus: Bonus
+) -> None:
     first, size, column = part
     for row in range(len(logits)):
         for k in range(size):
@@ -81,11 +91,13 @@ def _bernoulli(scores: Floats, slopes: Floats, logits: Floats, choice: Floats, p
             scores[1, row] += softplus - probability * logit
             d_entropy = -logit * probability * (ONE - probability)
             slopes[0, row, first + k] = yes - probability
-            slopes[1, row, first + k] = d_entropy + BARRIER_WEIGHT * (0.5 - probability)
+            slopes[1, row, first + k] = _discrete_bonus(d_entropy, 0.5 - probability, bonus)
 
 
 @kernel
-def _gaussian(scores: Floats, slopes: Floats, outputs: Floats, choice: Floats, part: Part) -> None:
+def _gaussian(
+    scores: Floats, slopes: Floats, outputs: Floats, choice: Floats, part: Part, bonus: Bonus
+) -> None:
     (first, size, column), (lowest, highest) = part, LOG_STD_RANGE
     for row in range(len(outputs)):
         for k in range(size // 2):
@@ -99,4 +111,4 @@ def _gaussian(scores: Floats, slopes: Floats, outputs: Floats, choice: Floats, p
             scores[1, row] += log_std + _HALF_LOG_TAU + 0.5
             slopes[0, row, mean] = deviation * precision
             slopes[0, row, spread] = (deviation**2 - 1) * stretch
-            slopes[1, row, spread] = stretch
+            slopes[1, row, spread] = bonus[0] * stretch

@@ -1,5 +1,6 @@
 """The `lookout` command: runs one command, and turns what it raises into an exit status."""
 
+import io
 import os
 import signal
 import sys
@@ -21,6 +22,8 @@ TRACEBACK_VARIABLE = "LOOKOUT_TRACEBACK"
 
 def main(argv: Sequence[str] | None = None) -> int:
     """0 for success, 2 for wrong input, 1 for a failed run, 128 + N after signal N."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names may hold what its encoding cannot.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options = parse(sys.argv[1:] if argv is None else argv)
     except SystemExit:  # After --help or --version

@@ -75,7 +75,7 @@ class Settings(BaseModel):
     """The width of each layer and of the memory."""
 
     # Who learns, when, from what
-    steps: Count = 8_000_000
+    steps: Count = 10_000_000
     """Task steps, summed over environments. Schedules span them."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """The same seed repeats a run."""
@@ -123,6 +123,8 @@ class Settings(BaseModel):
     """The player's exploration bonus, in standard deviations of the advantage. It fades to 0."""
     observer_ent_coef: Amount = 0.1
     """The same for the observer."""
+    sharpening: Amount = 0.02
+    """A penalty on undecided discrete choices. It rises to this over the last third of the run."""
     price_warmup: Share = 0.0
     """The share of the run over which the prices that the roles learn from rise from 0."""
 

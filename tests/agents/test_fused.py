@@ -62,11 +62,11 @@ def test_the_compiled_gradient_is_that_of_the_plain_loss(task, settings):
         shake(actor, 0.15)
         columns = np.random.default_rng(0).permutation(40)[:37]
 
-        loss, expected_record = ppo_loss(actor, critic, head, samples, columns, 0.2, 0.3)
+        loss, expected_record = ppo_loss(actor, critic, head, samples, columns, 0.2, (0.3, 0.1))
         expected = torch.autograd.grad(loss, [*actor.parameters(), *critic.parameters()])
         record = ppo_gradient.accumulate(
             *(actor.arrays("grad"), critic.arrays("grad"), actor.arrays(), critic.arrays()),
-            *(head.layout, samples[:], columns, 0.2, 0.3),
+            *(head.layout, samples[:], columns, 0.2, (0.3, 0.1)),
         )
 
         assert expected_record[-1] > 0.005  # The policy has moved far enough for some clipping.

@@ -16,7 +16,7 @@ def draws(head, outputs):
 
 
 def scored(head, outputs, choice):
-    log_prob, entropy, _ = head.score(torch.tensor(outputs), torch.tensor(choice))
+    log_prob, entropy, *_ = head.score(torch.tensor(outputs), torch.tensor(choice))
     return float(log_prob), float(entropy)
 
 

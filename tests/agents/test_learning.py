@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.agents.probes import Aim, Constant, Guess, Recall, collected, played, trained
+from tests.toy_tasks import Clock
 
 
 def values(made, role):
@@ -120,3 +121,9 @@ def test_a_slack_target_leaves_the_prices_alone():
     made = trained(Guess(), steps=30_000, target_spend=0.5)
     assert made.history[-1]["price_multiplier"] == 1
     assert played(made).net_return(1).mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_target_acts_before_the_first_long_episode_ends():
+    made = trained(Clock(max_episode_steps=4000), envs=4, steps=640, target_spend=5)
+    assert not any("length" in metrics for metrics in made.history)
+    assert made.history[-1]["cost_per_step"] < made.history[0]["cost_per_step"] / 10

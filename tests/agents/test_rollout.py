@@ -46,7 +46,7 @@ def test_before_any_update_the_recomputed_choices_are_as_likely_as_the_stored_on
         learner, policy = made.learners[role], made.pair.policies[role]
         samples, _ = learner.prepare(turns, ppo_options(made.settings, made.terms, role, 0))
         _, record = ppo_loss(
-            policy.actor, learner.critic, policy.head, samples, np.arange(64), 1, 0
+            policy.actor, learner.critic, policy.head, samples, np.arange(64), 1, (0, 0)
         )
         assert abs(record[-1]) < 1e-7
         assert turns.closes_step.sum() == 64 * 8  # Every step is trained on,

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shlex
@@ -8,9 +9,11 @@ from pathlib import Path
 import pytest
 
 import lookout
+from lookout.app.cli.main import main
 from lookout.app.config.settings import Settings
 from lookout.app.storage.files import to_json
 from tests.app.support import EXAMPLES, LOOKOUT, TASKS, flags
+from tests.toy_tasks import Clock
 
 
 def test_help_and_import_load_no_heavy_library():
@@ -128,3 +131,19 @@ def test_eval_needs_only_the_run_in_a_new_process(cli, tmp_path):
     summary = json.loads(done.stdout)
     for key in ("task_return", "cost", "net_return", "length", "measure_rate"):
         assert summary[key] == closing[key]
+
+
+@pytest.mark.parametrize(
+    ("preset", "cause"), [({"prices": "nope.csv"}, "nope.csv"), ({"observer": "ful"}, "'full'")]
+)
+def test_check_finds_a_preset_that_cannot_be_used(preset, cause):
+    errors = [f.message for f in lookout.check(Clock(preset=preset)) if f.severity == "error"]
+    assert len(errors) == 1
+    assert cause in errors[0]
+
+
+def test_a_name_that_the_terminal_cannot_encode_is_escaped(monkeypatch):
+    Path("sheet.csv").write_text("test,price,reveals\nSo\u00eb,1,aptt\n", encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert main(["tasks", "heparin", "--prices", "sheet.csv"]) == 0
+    assert rb"So\xeb" in sys.stdout.buffer.getvalue()
