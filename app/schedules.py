@@ -28,7 +28,7 @@ def ppo_options(settings: Settings, terms: Terms, role: Role, progress: float) -
         learning_rate=settings.learning_rate * left,
         ent_coef=ent_coef * left**3,
         # An observer that meets a target on average has to keep mixing.
-        sharpening=0.0 if settings.target_spend else settings.sharpening * max(1 - 3 * left, 0),
+        sharpening=0.0 if settings.target_spend else settings.sharpening * (1 - left**3),
         gamma=(1.0 if timed else 0.99) if gamma is None else gamma,
         gae_lambda=_gae_lambda(terms, progress) if gae_lambda is None else gae_lambda,
         clip_range=settings.clip_range,

@@ -62,11 +62,11 @@ GROUPS = {
         Arm("frozenlake-slide"),
     ],
     "baselines": [
-        once("heparin", observer="full", steps=2_000_000),
+        once("heparin", observer="full", steps=4_000_000),
         once("heparin", observer="usual-care", player="nomogram"),
         once("sepsis", 100_000, observer="full", steps=4_000_000),
         *(once(t, 2000, observer=o) for t in ("hiv", "hiv-varied") for o in ("full", "none")),
-        *(once("cartpole-panel", 2000, observer=f"every:{k}") for k in (4, 8, 12, 16, 24, 32)),
+        *(once("cartpole-panel", 2000, observer=f"every:{k}") for k in (16, 32, 48, 64)),
     ],
     "prices": [
         Arm("heparin", {"price_range": {"aptt": (0.05, 0.8)}}, aptt_prices=APTT_PRICES),

@@ -109,7 +109,7 @@ class Settings(BaseModel):
     """Passes over each rollout."""
     minibatches: Count = 8
     """Gradient steps in each pass, each on a share of the environments."""
-    learning_rate: Positive = 0.016
+    learning_rate: Positive = 0.01
     """The optimiser's first step size. It falls linearly to 0."""
     gamma: Share | None = None
     """The discount; by default 1 where the time limit is part of the problem, else 0.99."""
@@ -119,12 +119,12 @@ class Settings(BaseModel):
     """How far an update may move the probability of a choice."""
     max_grad_norm: Positive = 0.5
     """Longer gradients are scaled down to this."""
-    ent_coef: Amount = 0.1
+    ent_coef: Amount = 0.2
     """The player's exploration bonus, in standard deviations of the advantage. It fades to 0."""
     observer_ent_coef: Amount = 0.1
     """The same for the observer."""
-    sharpening: Amount = 0.02
-    """A penalty on undecided discrete choices. It rises to this over the last third of the run."""
+    sharpening: Amount = 0.01
+    """A penalty on undecided discrete choices. It rises to this as the exploration bonus fades."""
     price_warmup: Share = 0.0
     """The share of the run over which the prices that the roles learn from rise from 0."""
 

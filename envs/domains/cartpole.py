@@ -46,7 +46,15 @@ class CartPole(Simulator):
             features=FEATURES,
             price=0.2,
             max_episode_steps=options.step_count("max_episode_steps", max_episode_steps),
-            preset={"steps": 3_000_000, "envs": 256, "eval_episodes": 128},
+            # A short run, so it makes more updates from fewer steps.
+            preset={
+                "steps": 3_000_000,
+                "envs": 256,
+                "epochs": 2,
+                "minibatches": 4,
+                "ent_coef": 0.1,
+                "eval_episodes": 128,
+            },
         )
 
     def reset(self, count: int, rng: np.random.Generator) -> Variables:
@@ -71,6 +79,8 @@ class CartPolePanel(CartPole):
             description="A short CartPole in which one price buys the whole state.",
             measurements=[Measurement("state", 0.1, [feature.name for feature in FEATURES])],
             finite_horizon=True,
+            # The price is tiny beside a fall, so the observer gets little reason to explore.
+            preset={"gamma": 0.99, "ent_coef": 0.05, "observer_ent_coef": 0.01},
         )
 
 

@@ -33,6 +33,7 @@ class SlidingFrozenLake(Simulator):
         features=[Feature("position", levels=len(TILES), price=0.05)],
         max_episode_steps=100,
         finite_horizon=True,
+        preset={"steps": 3_000_000, "envs": 256},
     )
     action_space = gym.spaces.Discrete(len(MOVES))
 

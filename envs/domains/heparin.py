@@ -82,6 +82,15 @@ class Heparin(Simulator):
             attributes=["weight_band", "renal_function"],
             observers={"usual-care": usual_care},
             players={"nomogram": nomogram},
+            # Patients differ far more than a test is worth, which takes large batches to see.
+            preset={
+                "steps": 14_000_000,
+                "envs": 1024,
+                "learning_rate": 0.016,
+                "gae_lambda": 0.85,
+                "ent_coef": 0.06,
+                "observer_ent_coef": 0.06,
+            },
         )
 
     def reset(self, count: int, rng: np.random.Generator) -> Variables:

@@ -71,6 +71,7 @@ class HIV(Simulator):
                 Outcome("final_healthy_cd4", "final", key="healthy_cd4"),
             ],
             players={"continuous": continuous_therapy, "untreated": no_therapy},
+            preset={"steps": 3_000_000, "envs": 256, "ent_coef": 0.1, "eval_episodes": 128},
         )
 
     def draw_traits(self, count: int, rng: np.random.Generator) -> Floats:

@@ -73,7 +73,12 @@ class Sepsis(Simulator):
             max_episode_steps=20,
             finite_horizon=True,
             # Rewards are rare and noisy: lean on the critic, and keep the player trying treatments.
-            preset={"envs": 256, "gae_lambda": 0.5, "ent_coef": 0.2, "observer_ent_coef": 0.05},
+            preset={
+                "envs": 256,
+                "learning_rate": 0.016,
+                "gae_lambda": 0.5,
+                "observer_ent_coef": 0.05,
+            },
             outcomes=[Outcome("death", "any"), Outcome("discharge", "any")],
             attributes=["diabetic"],
             players={"best-constant": best_constant},
