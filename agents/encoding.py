@@ -33,6 +33,7 @@ class Encoder:
     ) -> None:
         catalogue = terms.catalogue
         self.normalizer = Normalizer(catalogue.features)
+        self.timed = terms.finite_horizon
         self._terms = terms
         self._before_orders = before_orders
         self._actions = ActionCoding(terms.action_space)
@@ -45,7 +46,7 @@ class Encoder:
         self._varying = np.flatnonzero(high > low)
 
         extras: list[tuple[bool, int, Callable[[Knowledge], Array]]] = [
-            (terms.finite_horizon, 3, self._clock),
+            (self.timed, 3, self._clock),
             (terms.budget is not None, 2, self._budget),
             (terms.step_budget is not None, 1, self._step_budget),
             (terms.budget is not None, len(low), lambda known: known.available),
@@ -76,7 +77,7 @@ class Encoder:
 
     def time_left(self, inputs: Floats) -> Floats:
         """Read the clock back from encoded inputs: [..., size or more] -> [...]; 0 without one."""
-        if not self._terms.finite_horizon:
+        if not self.timed:
             return np.zeros(inputs.shape[:-1])
         return inputs[..., self.size - sum(width for width, _ in self._extras)].astype(np.float64)
 

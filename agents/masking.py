@@ -8,10 +8,8 @@ from scipy.special import expit, softmax
 
 from lookout.agents.heads import Bernoulli, Categorical, Head
 from lookout.envs.arrays import Bools, Floats
-from lookout.envs.errors import InputError
+from lookout.envs.catalogue import count_masks
 from lookout.envs.knowledge import Knowledge
-
-MOST_JOINT_MEASUREMENTS = 12
 
 
 @dataclass(frozen=True)
@@ -68,13 +66,7 @@ class Joint(Masking):
     """One choice among all masks. Bit m of its number orders measurement m."""
 
     def head(self) -> Head:
-        if self.count > MOST_JOINT_MEASUREMENTS:
-            raise InputError(
-                f"masking 'joint' chooses among all masks, so it takes at most "
-                f"{MOST_JOINT_MEASUREMENTS} measurements, and there are {self.count}. "
-                "Use 'independent' or 'serial'."
-            )
-        return Categorical(2**self.count)
+        return Categorical(count_masks(self.count))
 
     def request(self, choice: Floats) -> Bools:
         return (choice.astype(np.int64) >> np.arange(self.count)) & 1 > 0

@@ -115,10 +115,13 @@ class PPO:
         where = turns.tail_turn, turns.tail_row
         tails = self.values(turns.tail_inputs, turns.tail_features)
         # No real turn is as late as a truncated episode's tail, so the critic extrapolates there,
-        # and would feed on its own error if it could leave the range that it has learned.
-        within_range = tails.clip(value[real].min(), value[real].max())
+        # and would feed on its own error. Without a clock, a step changes nothing on average.
+        truncated = turns.ends[where]
+        if truncated.any() and not self.policy.encoder.timed:
+            tails[truncated] -= np.mean((tails - value[where])[truncated])
+        tails[truncated] = tails[truncated].clip(value[real].min(), value[real].max())
         tail_value = np.zeros_like(value)
-        tail_value[where] = np.where(turns.ends[where], within_range, tails)
+        tail_value[where] = tails
         return tail_value
 
     def _add_gradient(self, samples: Samples, columns: Ints, options: PPOOptions) -> Floats:

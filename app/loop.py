@@ -109,6 +109,8 @@ class Loop:
         self, logs: Logs, checkpoints: Checkpoints, display: ProgressDisplay, stop: StopRequest
     ) -> None:
         trainer = self.trainer
+        if trainer.settings.init and self._best is None:  # Exploring may never get back to it.
+            logs.write(self._evaluate())
         saved_at = time.monotonic()
         began = saved_at - self._seconds
         while not trainer.finished and stop.signal_number is None:

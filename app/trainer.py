@@ -108,12 +108,7 @@ class Trainer:
         self.steps += length * settings.envs
         metrics = {"step": self.steps, **self._tally.summarize(rollout.steps)}
         if self._spend:
-            share_of_run = length * settings.envs / settings.steps
-            # Until an episode has ended, they look set to last as long as they may.
-            guess = None if self._spend.length else self.terms.max_episode_steps
-            self._spend.update(metrics["cost_per_step"], metrics.get("length", guess), share_of_run)
-            nudge = self._spend.nudge(self.progress)
-            self.pair.observer.nudge(nudge * self._prices / self._prices.mean())
+            self._steer(self._spend, metrics, length * settings.envs / settings.steps)
             metrics["price_multiplier"] = self._spend.multiplier
         return metrics | dict(zip(rollout.turns, reports, strict=True))
 
@@ -165,6 +160,12 @@ class Trainer:
         sensing, seed = self.collector.sensing, self.settings.seed
         sensing.seed(seed_for(Purpose.TRAINING, seed, 0, self.steps))
         sensing.stagger(self.collector.context.rng)
+
+    def _steer(self, spend: SpendControl, metrics: dict[str, Any], share_of_run: float) -> None:
+        # Until an episode has ended, they look set to last as long as they may.
+        guess = None if spend.length else self.terms.max_episode_steps
+        spend.update(metrics["cost_per_step"], metrics.get("length", guess), share_of_run)
+        self.pair.observer.nudge(spend.nudge(self.progress) * self._prices / self._prices.mean())
 
     def _update(self, role: Role, rollout: Rollout) -> dict[str, float]:
         learner = self.learners[role]

@@ -14,6 +14,7 @@ from lookout.envs.arrays import Bools, Floats
 from lookout.envs.errors import InputError, unknown
 
 MAX_DELAY = 1000
+MAX_JOINT_MEASUREMENTS = 12
 
 
 @dataclass(frozen=True)
@@ -190,6 +191,17 @@ class Catalogue:
         except InputError:
             choices = self.measurement_names + self.feature_names
             raise unknown("measurement or feature", name, choices) from None
+
+
+def count_masks(measurements: int) -> int:
+    """The options of an observer that makes one choice among all masks."""
+    if measurements > MAX_JOINT_MEASUREMENTS:
+        raise InputError(
+            f"masking 'joint' chooses among all masks, so it takes at most "
+            f"{MAX_JOINT_MEASUREMENTS} measurements, and there are {measurements}. "
+            "Use 'independent' or 'serial'."
+        )
+    return 1 << measurements
 
 
 def _amount(value: object, what: str) -> float:

@@ -1,6 +1,7 @@
 """A dense layer, forward and backward. Its weights are [I + 1, O], with the bias as last row."""
 
 import numpy as np
+import scipy.linalg  # noqa: F401  (Numba's BLAS. Loaded now, so that thread limits can reach it.)
 from numpy import float32
 
 from lookout.envs.arrays import Floats

@@ -18,6 +18,8 @@ from lookout.envs.task import Task
 Layer = dict[str, Any]
 PathName = str | os.PathLike[str]
 
+_FEWEST_ROLLOUTS, _FEWEST_ENVS = 120, 16
+
 # Giving a key cancels these in the layers below, where they would make it void.
 _CANCELS = {"prices": ("price",), "price": ("price_range",)}
 # The settings that can contradict one another.
@@ -48,11 +50,25 @@ def resolve(task: Any, chosen: Layer, inherited: Layer | None = None) -> tuple[T
     preset = _layer(loaded.domain.preset, folder, f"The preset of {loaded.name}: ")
     defaults = {} if loaded.batched else PLAIN_TASK_DEFAULTS
     settings = _reconciled(_stacked(defaults, preset, inherited or {}), chosen)
+    if "steps" in chosen and "envs" not in chosen:
+        sizes = _sizes_for_short_run(settings)
+        settings = settings.model_copy(update={k: v for k, v in sizes.items() if k not in chosen})
     if (settings.task_args, settings.max_episode_steps) != arguments and (
         preset.keys() & {"task_args", "max_episode_steps"}
     ):
         loaded = load_task(task, settings.task_args, settings.max_episode_steps)
     return loaded, settings
+
+
+def _sizes_for_short_run(settings: Settings) -> Layer:
+    """Fewer environments, where the usual number would leave too few rollouts to learn from."""
+    envs = max(settings.steps // (_FEWEST_ROLLOUTS * settings.rollout), _FEWEST_ENVS)
+    if envs >= settings.envs:
+        return {}
+    # About as many gradient steps as before, without minibatches that are mostly noise.
+    minibatches = min(settings.minibatches, max(envs // _FEWEST_ENVS, 2))
+    epochs = settings.epochs * settings.minibatches // minibatches
+    return {"envs": envs, "minibatches": minibatches, "epochs": epochs}
 
 
 def _layer(values: Mapping[str, Any], folder: Path, source: str = "") -> Layer:

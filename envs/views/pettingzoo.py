@@ -11,6 +11,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from lookout.envs.actions import as_actions
 from lookout.envs.arrays import Array, Bools, Floats
+from lookout.envs.catalogue import count_masks
 from lookout.envs.errors import InputError, unknown
 from lookout.envs.sensing import Sensing, Step
 from lookout.envs.task import Task
@@ -20,7 +21,6 @@ from lookout.reward_shaping.costs import felt_cost
 
 OBSERVER, PLAYER = AGENTS = ("observer", "player")
 _ONE_BY_ONE = ("serial", "adaptive")
-_MOST_JOINT_MEASUREMENTS = 12
 
 
 class _View:
@@ -265,9 +265,4 @@ def _order_space(terms: Terms, masking: str) -> gym.Space[Any]:
         return spaces.Discrete(count + 1)
     if masking != "joint":
         raise unknown("masking", masking, ("independent", "joint", *_ONE_BY_ONE))
-    if count > _MOST_JOINT_MEASUREMENTS:
-        raise InputError(
-            f"masking 'joint' chooses among all masks, so it takes at most "
-            f"{_MOST_JOINT_MEASUREMENTS} measurements, and there are {count}. Use 'independent'."
-        )
-    return spaces.Discrete(2**count)
+    return spaces.Discrete(count_masks(count))

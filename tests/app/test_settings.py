@@ -168,3 +168,19 @@ def test_wrong_input_gets_one_message_and_creates_nothing(cli, words, cause):
 def test_a_fault_in_a_preset_is_blamed_on_it():
     with pytest.raises(InputError, match=r"The preset of .*BadPreset.*Did you mean 'hidden'"):
         resolved(f"{TASKS}:BadPreset")
+
+
+@pytest.mark.parametrize(
+    ("chosen", "sizes"),
+    [
+        ({}, (512, 8, 1)),
+        ({"steps": 2_000_000}, (512, 8, 1)),
+        ({"steps": 245_760}, (64, 4, 2)),
+        ({"steps": 1000}, (16, 2, 4)),
+        ({"steps": 1000, "epochs": 1}, (16, 2, 1)),
+        ({"steps": 1000, "envs": 512}, (512, 8, 1)),
+    ],
+)
+def test_a_short_run_gets_fewer_environments_unless_they_are_given(chosen, sizes):
+    _, settings = resolve("suite-wear", chosen)
+    assert (settings.envs, settings.minibatches, settings.epochs) == sizes

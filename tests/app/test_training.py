@@ -10,6 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import lookout
 from lookout.app.selection import Selection
+from tests.agents.probes import Guess
 from tests.app.support import (
     EXAMPLES,
     TASKS,
@@ -210,3 +211,10 @@ def test_missing_wandb_gives_the_install_command(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb", None)
     assert "pip install" in cli.refused("train", "cartpole", *flags(wandb="trials"))
     assert not Path("runs").exists()
+
+
+def test_the_starting_pair_stays_the_best_if_training_only_spoils_it():
+    short = {"envs": 64, "rollout": 8, "hidden": 16, "evaluations": 1, "quiet": True}
+    first = lookout.train(Guess(), "first", steps=30_000, **short)
+    spoilt = lookout.train(Guess(), "spoilt", steps=10_000, init=first, ent_coef=1e9, **short)
+    assert best_pair(spoilt) == best_pair(first) != last_pair(spoilt)

@@ -80,7 +80,11 @@ def test_a_sound_task_has_no_findings(task):
         ({"shaping": {"player": lambda payoff: payoff.state}}, "error", r"shaping.*\(5, 2\)"),
         ({"safety": [Mandatory("pulse")]}, "error", r"rule 1 \(Mandatory\).*'pulse'"),
         ({"safety": [Forbid(lambda _, a: a == 1, lambda *_: 5)]}, "error", "5 is not in Discrete"),
-        ({"safety": [Forbid(lambda _, a: a == 1, lambda *_: 0.5)]}, "error", "gave 0.5"),
+        (
+            {"safety": [Forbid(lambda _, a: a == 1, lambda *_: 0.5)]},
+            "error",
+            "0.5 is not in Discrete",
+        ),
         (
             {"safety": [Forbid(lambda _, a: a == 1, 0), Forbid(lambda _, a: a == 0, 1)]},
             "error",
