@@ -66,14 +66,14 @@ GROUPS = {
         once("heparin", observer="usual-care", player="nomogram"),
         once("sepsis", 100_000, observer="full", steps=4_000_000),
         *(once(t, 2000, observer=o) for t in ("hiv", "hiv-varied") for o in ("full", "none")),
-        *(once("cartpole-panel", 2000, observer=f"every:{k}") for k in (16, 32, 48, 64)),
+        *(once("cartpole-panel", 2000, observer=f"every:{k}") for k in (32, 48, 64)),
     ],
     "prices": [
         Arm("heparin", {"price_range": {"aptt": (0.05, 0.8)}}, aptt_prices=APTT_PRICES),
         *(once("heparin", prices=str(SHEETS / f"aptt-{price}.csv")) for price in (0.05, 0.8)),
     ],
     "ways": [
-        once(task, steps=1_000_000, envs=256, **way)
+        once(task, 5000, steps=500_000, **way)
         for task in SUITE
         for way in WAYS
         if (task, way.get("masking")) != ("suite-haystack", "joint")  # 24 measurements
