@@ -9,16 +9,18 @@ import pytest
 from tests.agents.probes import Aim, Constant, Guess, Recall, collected, played, trained
 from tests.toy_tasks import Clock
 
+EXACT_FIT = {"steps": 20_000, "envs": 16, "minibatches": 1, "epochs": 8, "gamma": 0.9}
+
 
 def values(made, role):
     turns = collected(made).turns[role]
     return made.learners[role].values(turns.inputs, turns.features)
 
 
-@pytest.mark.parametrize("role", ["observer", "player"])
-def test_a_limit_that_is_not_part_of_the_problem_is_bootstrapped(role):
-    made = trained(Constant(), steps=60_000, gamma=0.9)
-    assert values(made, role).mean() == pytest.approx(10, abs=0.3)
+def test_a_limit_that_is_not_part_of_the_problem_is_bootstrapped():
+    made = trained(Constant(), **EXACT_FIT)
+    for role in made.learners:
+        assert values(made, role) == pytest.approx(10, abs=0.15)
 
 
 @pytest.mark.parametrize("task", [Constant(terminates=True), Constant(finite_horizon=True)])
@@ -30,11 +32,11 @@ def test_nothing_is_bootstrapped_after_a_real_ending(task):
 
 
 def test_turns_within_a_step_are_not_discounted():
-    made = trained(Constant(), steps=60_000, gamma=0.9, masking="serial")
+    made = trained(Constant(), masking="serial", **EXACT_FIT)
     turns = collected(made).turns["observer"]
     assert turns.count.max() > made.settings.rollout
     first = made.learners["observer"].values(turns.inputs[:8], turns.features[:8])
-    assert first.mean() == pytest.approx(10, abs=0.3)
+    assert first == pytest.approx(10, abs=0.15)
 
 
 @pytest.mark.parametrize(
