@@ -69,7 +69,7 @@ GROUPS = {
         *(once("cartpole-panel", 2000, observer=f"every:{k}") for k in (32, 48, 64)),
     ],
     "prices": [
-        Arm("heparin", {"price_range": {"aptt": (0.05, 0.8)}}, aptt_prices=APTT_PRICES),
+        Arm("heparin", {"price_range": {"aptt": (0.05, 0.8)}}, seeds=(0,), aptt_prices=APTT_PRICES),
         *(once("heparin", prices=str(SHEETS / f"aptt-{price}.csv")) for price in (0.05, 0.8)),
     ],
     "ways": [
