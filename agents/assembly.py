@@ -32,8 +32,14 @@ class PairDesign:
     memory: MemoryKind
 
 
-def build_pair(design: PairDesign, domain: Domain, terms: Terms, device: torch.device) -> Pair:
-    """A new pair. Its weights come from torch's global generator."""
+def build_pair(
+    design: PairDesign,
+    domain: Domain,
+    terms: Terms,
+    device: torch.device,
+    player: Player | None = None,
+) -> Pair:
+    """A new pair, around `player` if one is given. Weights come from torch's global generator."""
     actions, measurements = ActionCoding(terms.action_space), len(terms.catalogue.measurements)
     if design.observer == "learned" and not measurements:
         raise InputError(f"{terms.task_name} has nothing on sale, so set observer to 'none'.")
@@ -48,10 +54,9 @@ def build_pair(design: PairDesign, domain: Domain, terms: Terms, device: torch.d
         both = SingleAgent(policy("player", head, player_encoder), actions, measurements)
         return Pair(both, both)
 
-    player: Player
-    if design.player == "learned":
+    if player is None and design.player == "learned":
         player = LearnedPlayer(policy("player", actions.head(), player_encoder), actions)
-    else:
+    elif player is None:
         player = rule_player(design.player, domain, terms)
 
     observer: Observer

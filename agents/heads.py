@@ -37,7 +37,13 @@ class Score(NamedTuple):
 
 
 class Head(ABC):
-    """`layout` describes it to the compiled loops: kind, first output, size, first choice."""
+    """`layout` describes it to the compiled loops: kind, first output, size, first choice.
+
+    Attributes:
+        compiled: Those loops know its kinds. Otherwise PPO scores it in torch.
+    """
+
+    compiled = True
 
     def __init__(self, layout: ArrayLike, width: int) -> None:
         self.layout: Ints = np.array(layout, np.int64)

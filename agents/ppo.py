@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+import torch
 
 from lookout.agents.fused import ppo_gradient
 from lookout.agents.fused.scores import score
@@ -84,9 +85,8 @@ class PPO:
         self.critic.restate(*self.scale.update(real_returns, clock[real]))
         spread = max(real_advantage.std(), 1e-6 * self.scale.std)
 
-        (log_prob, _), _ = score(self.policy.head.layout, _flat(outputs), _flat(choice), (0.0, 0.0))
         targets = np.empty((*real.shape, 4), np.float32)
-        targets[..., 0] = log_prob.reshape(real.shape)
+        targets[..., 0] = self._log_prob(_flat(outputs), _flat(choice)).reshape(real.shape)
         targets[..., 1] = real * (advantage - real_advantage.mean()) / spread
         targets[..., 2] = real * self.scale.standardized(returns, clock)
         targets[..., 3] = real
@@ -110,6 +110,12 @@ class PPO:
         self.optimizer.load_state_dict(saved["optimizer"])
         self.rng.bit_generator.state = saved["rng"]
 
+    def _log_prob(self, outputs: Floats, choice: Floats) -> Floats:
+        head = self.policy.head
+        if head.compiled:
+            return np.asarray(score(head.layout, outputs, choice, (0.0, 0.0))[0][0])
+        return head.score(torch.from_numpy(outputs), torch.from_numpy(choice)).log_prob.numpy()
+
     def _tail_values(self, turns: Turns, value: Floats, real: Bools) -> Floats:
         """The value of what follows each turn that has a tail, [T, B]; 0 elsewhere."""
         where = turns.tail_turn, turns.tail_row
@@ -127,7 +133,7 @@ class PPO:
     def _add_gradient(self, samples: Samples, columns: Ints, options: PPOOptions) -> Floats:
         actor, head, critic = self.policy.actor, self.policy.head, self.critic
         coefficients = options.clip_range, (options.ent_coef, options.sharpening)
-        if actor.fused:
+        if actor.fused and head.compiled:
             gradients = actor.arrays("grad"), critic.arrays("grad")
             weights = actor.arrays(), critic.arrays()
             return ppo_gradient.accumulate(

@@ -48,7 +48,7 @@ def check(
 
 
 def _try_preset(task: Task, settings: Settings) -> None:
-    from lookout.app.trainer import make_pair  # It imports torch, which the views do without.
+    from lookout.app.engines import make_pair  # It imports torch, which the views do without.
 
     find_shaping(task, settings, live={})
     make_pair(settings, task, terms_for(task, settings)[0])

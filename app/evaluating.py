@@ -7,15 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
+from lookout.app.compute import single_threaded
 from lookout.app.config.pricing import repriced
 from lookout.app.config.resolution import PathName, chosen_settings
 from lookout.app.config.settings import Settings
 from lookout.app.config.values import checked
 from lookout.app.display.console import warn
+from lookout.app.engines import make_pair
 from lookout.app.preflight import require_memory_for_episodes
 from lookout.app.storage.checkpoints import Checkpoints, restoring
 from lookout.app.storage.folder import RunFolder
-from lookout.app.trainer import make_pair, single_threaded
 from lookout.envs.domain import Outcome, Reduction
 from lookout.envs.errors import InputError, unknown
 from lookout.envs.task import Task

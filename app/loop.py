@@ -8,9 +8,11 @@ from dataclasses import asdict
 from typing import Any
 
 from lookout.agents.pair import Pair
+from lookout.app.compute import single_threaded
 from lookout.app.config.settings import Settings
 from lookout.app.display.console import warn
 from lookout.app.display.progress import ProgressDisplay
+from lookout.app.engines import make_trainer
 from lookout.app.interruption import Interrupted, StopRequest
 from lookout.app.preflight import (
     rehearse_turns,
@@ -22,7 +24,7 @@ from lookout.app.storage.checkpoints import Checkpoints, State
 from lookout.app.storage.folder import RunFolder
 from lookout.app.storage.logs import Dashboard, Logs, TensorBoard
 from lookout.app.storage.weights_and_biases import WeightsAndBiases, import_wandb
-from lookout.app.trainer import Trainer, single_threaded
+from lookout.app.trainer import Trainer
 from lookout.envs.seeds import Purpose
 from lookout.envs.sensing import Sensing
 from lookout.envs.task import Task
@@ -47,7 +49,7 @@ def open_loop(
         Sensing(task, terms, validation_rows(settings, task), settings.workers) as validation,
     ):
         rehearse_turns(pair, validation)
-        yield Loop(Trainer(settings, pair, training, shaping), validation)
+        yield Loop(make_trainer(settings, pair, training, shaping), validation)
 
 
 class Loop:

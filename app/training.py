@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from lookout.app.compute import single_threaded
 from lookout.app.config.pricing import terms_for
 from lookout.app.config.resolution import PathName, chosen_settings, resolve
 from lookout.app.config.settings import Settings
@@ -15,6 +16,7 @@ from lookout.app.config.shaping import ROLES, find_shaping
 from lookout.app.config.values import checked
 from lookout.app.display.console import command_line, say, warn
 from lookout.app.display.tables import print_summary
+from lookout.app.engines import make_pair
 from lookout.app.interruption import Interrupted, StopRequest
 from lookout.app.loop import Loop, open_loop
 from lookout.app.preflight import (
@@ -27,7 +29,6 @@ from lookout.app.storage.checkpoints import Checkpoints, restoring
 from lookout.app.storage.files import to_json, write_atomically
 from lookout.app.storage.folder import RunFolder, claimed, locked, require_unused
 from lookout.app.storage.record import Record
-from lookout.app.trainer import make_pair, single_threaded
 from lookout.app.warm_start import inherited_settings, warm_start
 from lookout.envs.errors import InputError
 from lookout.envs.task import Task

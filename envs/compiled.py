@@ -28,4 +28,8 @@ def kernel(function: Function) -> Function:
 
 @cache
 def _checksum(folder: Path) -> int:
-    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
+    sources = {path.name: path.read_bytes() for path in sorted(folder.glob("*.py"))}
+    shared = (
+        code for name, code in sources.items() if b"\n@kernel" in code or name == "constants.py"
+    )
+    return zlib.crc32(b"".join(shared))

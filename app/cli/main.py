@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import Any, TextIO
 
-from lookout.app.cli.commands import COMMANDS, Result
-from lookout.app.cli.flags import parse
+from lookout.app.cli.commands import COMMANDS, parse
+from lookout.app.cli.result import Result
 from lookout.app.display.console import say
 from lookout.app.interruption import Interrupted
 from lookout.app.storage.files import to_json
@@ -48,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(options: dict[str, Any]) -> Result:
     try:
-        return COMMANDS[options.pop("command")](**options)
+        result: Result = COMMANDS[options.pop("command")].execute(**options)
+        return result
     except Interrupted as stop:
         data = {"run": str(stop.path), "step": stop.step, "interrupted": True}
         return Result(data, 128 + stop.signal_number)

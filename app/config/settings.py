@@ -2,12 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-Amount = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[float, Field(gt=0)]
-Count = Annotated[int, Field(ge=1)]
+from lookout.app.config.sb3_settings import SB3Settings
+from lookout.app.config.section import Amount, Count, Positive, Section, Share
 
 PLAIN_TASK_DEFAULTS = {
     "steps": 1_000_000,
@@ -19,20 +17,18 @@ PLAIN_TASK_DEFAULTS = {
 """What differs for Gymnasium environments, which step one at a time."""
 
 
-class Settings(BaseModel):
-    """Flags override a settings file, which overrides the task's preset, which overrides these."""
+class TaskSettings(Section):
+    """The task"""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
-
-    # The task
     task_args: dict[str, Any] = {}
     """Arguments for the task's constructor."""
     max_episode_steps: Count | None = None
     """Replaces the task's own limit on the length of an episode."""
 
-    # Prices and budgets
+
+class PriceSettings(Section):
+    """Prices and budgets"""
+
     price: Amount | None = None
     """One price for every measurement."""
     prices: str | None = None
@@ -58,7 +54,10 @@ class Settings(BaseModel):
     target_spend: Positive | None = None
     """Keep the mean cost of an episode at or under this."""
 
-    # The agents
+
+class AgentSettings(Section):
+    """The agents"""
+
     observer: str = "learned"
     """learned, full, none, random[:P], every:K, fixed:a,b, or a rule that the task names."""
     player: str = "learned"
@@ -74,7 +73,10 @@ class Settings(BaseModel):
     hidden: Annotated[int, Field(ge=1, le=4096)] = 32
     """The width of each layer and of the memory."""
 
-    # Who learns, when, from what
+
+class ScheduleSettings(Section):
+    """Who learns, when, from what"""
+
     steps: Count = 10_000_000
     """Task steps, summed over environments. Schedules span them."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
@@ -100,7 +102,10 @@ class Settings(BaseModel):
     privileged_critic: bool = True
     """While training, critics and running statistics see the true state. Policies never do."""
 
-    # PPO
+
+class PPOSettings(Section):
+    """PPO"""
+
     envs: Count = 512
     """Episodes that run side by side."""
     rollout: Count = 32
@@ -128,11 +133,16 @@ class Settings(BaseModel):
     price_warmup: Share = 0.0
     """The share of the run over which the prices that the roles learn from rise from 0."""
 
-    # Running
+
+class RunningSettings(Section):
+    """Running"""
+
     device: str = "cpu"
     """Where the networks run: cpu, cuda or cuda:N."""
     workers: Annotated[int, Field(ge=0)] = 0
     """Processes that step a Gymnasium task; 0 steps it in this one."""
+    step_timeout: Positive = 300.0
+    """Seconds that the task may take over one step or reset before the run ends as hung."""
     threads: Annotated[int, Field(ge=1, le=2)] = 2
     """With 2, the roles update at the same time. Results do not depend on it."""
     evaluations: Count = 10
@@ -141,6 +151,19 @@ class Settings(BaseModel):
     """Episodes in each of them."""
     wandb: str | None = None
     """A Weights & Biases project to log to, and to upload the best pair to."""
+
+
+class Settings(
+    # Pydantic lists the fields of the last base first.
+    RunningSettings,
+    SB3Settings,
+    PPOSettings,
+    ScheduleSettings,
+    AgentSettings,
+    PriceSettings,
+    TaskSettings,
+):
+    """Flags override a settings file, which overrides the task's preset, which overrides these."""
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:

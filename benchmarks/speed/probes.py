@@ -78,7 +78,8 @@ def flops_per_step(task: str, epochs: int, hidden: int) -> float:
     at twice that cost.
     """
     from lookout.app.config.settings import Settings
-    from lookout.app.trainer import Trainer, make_pair
+    from lookout.app.engines import make_pair
+    from lookout.app.trainer import Trainer
     from lookout.envs.sensing import Sensing
     from lookout.envs.terms import Terms
 

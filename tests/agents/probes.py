@@ -4,8 +4,10 @@ import gymnasium as gym
 import numpy as np
 
 from lookout import Domain, Feature, Simulator
+from lookout.app.compute import single_threaded
 from lookout.app.config.settings import Settings
-from lookout.app.trainer import Trainer, make_pair, single_threaded
+from lookout.app.engines import make_pair
+from lookout.app.trainer import Trainer
 from lookout.envs.seeds import Purpose
 from lookout.envs.sensing import Sensing
 from lookout.evaluation.episodes import total

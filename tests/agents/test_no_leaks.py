@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lookout import Domain, Measurement, Simulator
 from lookout.app.config.settings import Settings
-from lookout.app.trainer import make_pair
+from lookout.app.engines import make_pair
 from lookout.envs.seeds import Purpose
 from lookout.envs.sensing import Sensing
 from lookout.evaluation.episodes import play

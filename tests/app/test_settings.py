@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lookout import InputError
-from lookout.app.cli.flags import parse
+from lookout.app.cli.commands import parse
 from lookout.app.config.resolution import chosen_settings, resolve
 from lookout.app.config.settings import PLAIN_TASK_DEFAULTS, Settings
 from lookout.app.config.values import kinds_of
