@@ -1,0 +1,108 @@
+"""A study's statistics, as tidy tables. Each row ends with the fields of an `Estimate`.
+
+`seeds` is 1 where an interval says nothing about training, and should be marked as such.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lookout.envs.arrays import Floats
+from lookout.evaluation.statistics import groups_of
+from lookout.evaluation.study.intervals import Estimate, estimate, estimate_share
+from lookout.evaluation.study.record import LEARNED, Trial
+from lookout.evaluation.study.storage import Study
+
+Row = dict[str, Any]
+_ABOUT_ARM = ["condition", "arm", "kind", "description"]
+
+
+def arm_table(study: Study, group_by: str | None = None) -> pd.DataFrame:
+    """Each arm's mean of each metric; with `group_by`, in each `group` of that attribute."""
+    rows = []
+    for group, episodes in _groups(study, group_by):
+        for trial, part in arms_in(study, episodes):
+            for metric in study.metrics:
+                values = part[metric].dropna()
+                is_share = (
+                    metric.startswith("outcome_") and len(values) and values.isin((0, 1)).all()
+                )
+                found = (estimate_share if is_share else estimate)(_numbers(grid(part, metric)))
+                rows.append(_row(trial, found, metric=metric, **group))
+    return _table(rows, "metric", *["group"] * bool(group_by))
+
+
+def difference_table(study: Study, group_by: str | None = None) -> pd.DataFrame:
+    """The learned arm minus each other `arm`, paired by seed and patient, in each metric."""
+    rows = []
+    for group, episodes in _groups(study, group_by):
+        arms = list(arms_in(study, episodes))
+        learned = {trial.condition: part for trial, part in arms if trial.arm == LEARNED}
+        for trial, part in arms:
+            if trial.arm != LEARNED and trial.condition in learned:
+                for metric in study.metrics:
+                    found = difference(learned[trial.condition], part, metric)
+                    rows.append(_row(trial, found, metric=metric, **group))
+    return _table(rows, "metric", *["group"] * bool(group_by))
+
+
+def worth_table(study: Study) -> pd.DataFrame:
+    """What is lost in each metric when a pair is trained without a `measurement`."""
+    removed = {trial.arm: trial.removed for trial in study.record.trials if trial.removed}
+    table = difference_table(study).query("kind == 'without'").reset_index(drop=True)
+    table.insert(1, "measurement", table["arm"].map(removed))
+    return table.drop(columns=["arm", "kind", "description"])
+
+
+def order_table(study: Study) -> pd.DataFrame:
+    """How often each arm orders each `measurement` in an episode."""
+    rows = [
+        _row(trial, estimate(_numbers(grid(part, f"orders_{name}"))), measurement=name)
+        for trial, part in arms_in(study, study.episodes)
+        for name in study.record.measurements
+    ]
+    return _table(rows, "measurement")
+
+
+def arms_in(study: Study, episodes: pd.DataFrame) -> Iterator[tuple[Trial, pd.DataFrame]]:
+    """Each arm of each condition that has episodes: its first trial, and those of all seeds."""
+    parts = dict(iter(episodes.groupby(["condition", "arm"], sort=False)))
+    for trial in study.done():
+        if (part := parts.pop((trial.condition, trial.arm), None)) is not None:
+            yield trial, part
+
+
+def difference(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> Estimate:
+    """Between two arms' episodes, on the seeds and patients that they have in common."""
+    return estimate(_numbers(grid(first, metric) - grid(second, metric)))
+
+
+def grid(episodes: pd.DataFrame, column: str) -> pd.DataFrame:
+    """[seeds, patients]. A patient who is played several times counts once, by the mean."""
+    return episodes.groupby(["seed", "patient"])[column].mean().unstack()
+
+
+def _numbers(table: pd.DataFrame) -> Floats:
+    return table.to_numpy(np.float64)
+
+
+def _groups(study: Study, attribute: str | None) -> Iterator[tuple[Row, pd.DataFrame]]:
+    episodes = study.episodes
+    if attribute is None:
+        yield {}, episodes
+    elif len(episodes):
+        # Each episode once, or the many trials would make every number look like a category.
+        starts = episodes.drop_duplicates("episode")
+        kind = object if attribute in study.record.text_attributes else np.float64
+        for name, members in groups_of(starts[f"attribute_{attribute}"].to_numpy(kind)).items():
+            yield {"group": name}, episodes[episodes["episode"].isin(starts["episode"][members])]
+
+
+def _row(trial: Trial, found: Estimate, **more: str) -> Row:
+    return {name: getattr(trial, name) for name in _ABOUT_ARM} | more | found._asdict()
+
+
+def _table(rows: list[Row], *more: str) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=[*_ABOUT_ARM, *more, *Estimate._fields])
