@@ -1,6 +1,7 @@
 """`lookout.evaluate`: a saved pair, on the terms of training or on others."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from lookout.app.compute import single_threaded
+from lookout.app.conditions import by_measurement, cohort_episodes, described
 from lookout.app.config.pricing import repriced
 from lookout.app.config.resolution import PathName, chosen_settings
 from lookout.app.config.settings import Settings
@@ -21,7 +23,10 @@ from lookout.envs.domain import Outcome, Reduction
 from lookout.envs.errors import InputError, unknown
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
+from lookout.evaluation.assays import with_assays
+from lookout.evaluation.cohort import read_cohort
 from lookout.evaluation.evaluator import evaluate_pair
+from lookout.evaluation.withholding import withholding
 
 _EXPORTED = (
     *("eval_observations.pkl", "eval_observer_actions.pkl", "eval_player_actions.pkl"),
@@ -32,7 +37,7 @@ _EXPORTED = (
 def evaluate(
     run: PathName,
     *,
-    episodes: int = 100,
+    episodes: int | None = None,
     seed: int = 0,
     deterministic: bool = False,
     checkpoint: Literal["best", "last"] = "best",
@@ -46,6 +51,10 @@ def evaluate(
     task: Any = None,
     task_args: Mapping[str, Any] | None = None,
     max_episode_steps: int | None = None,
+    withhold: Sequence[str] = (),
+    noise: Mapping[str, float] | float | None = None,
+    delay: Mapping[str, int] | int | None = None,
+    cohort: PathName | None = None,
     gamma: float | None = None,
     info: Mapping[str, str] | Sequence[str] | None = None,
     group_by: Sequence[str] = (),
@@ -60,8 +69,13 @@ def evaluate(
     The arguments are the flags of `lookout eval`. Warnings are printed, and are in the summary.
 
     Args:
+        episodes: By default 100, or one for each patient of the cohort.
         price: A new price for every measurement. `prices`, a sheet, reprices those that it names.
         task: A variant with the same spaces; or the task again, where it was a live object.
+        withhold: Measurements that the observer cannot buy. Mandatory orders still go through.
+        noise: Another standard deviation for readings, as {measurement or "*": sd}.
+        delay: Other steps from an order to its result, in the same form.
+        cohort: A sheet with one row of reset options for each patient.
         gamma: Also report returns with this discount.
         info: `info` keys to report, as {"key": "max"} or ["key:max"].
         out: The folder to export to; by default eval/ in the run. `export=False` writes nothing.
@@ -83,7 +97,10 @@ def evaluate(
         "device": device,
     }
     asked = Settings(**chosen_settings(None, options))
-    episodes = checked("episodes", episodes, like="eval_episodes")
+    if episodes is not None:
+        episodes = checked("episodes", episodes, like="eval_episodes")
+    noise, delay = by_measurement("noise", noise), by_measurement("delay", delay)
+    withhold, group_by = _names(withhold), _names(group_by)
     deterministic = checked("deterministic", deterministic, like="skip_unknown")
     outcomes = _outcomes(info)
     if checkpoint not in ("best", "last"):
@@ -97,12 +114,18 @@ def evaluate(
         _require_replaceable(destination)
     loaded = folder.load_task(task, asked.task_args, asked.max_episode_steps, trust)
     trained = folder.record.terms(loaded, folder.settings)
-    terms, warnings = repriced(trained, asked)
+    only_for_cohort = {"decimal": None} if cohort is not None and prices is None else {}
+    terms, warnings = repriced(trained, asked.model_copy(update=only_for_cohort))
     if task is not None or asked.task_args or asked.max_episode_steps:
         terms = _on_variant(terms, loaded)
     if folder.settings.task_args and not folder.takes_own_arguments(task):
         names = ", ".join(folder.settings.task_args)
         warnings.append(f"The run's task arguments ({names}) are not passed to {loaded.name}.")
+    terms = withholding(with_assays(terms, noise, delay), withhold)
+    patients = None
+    if cohort is not None:
+        patients = read_cohort(Path(cohort).expanduser(), loaded, group_by, asked.decimal)
+    episodes = cohort_episodes(episodes, patients, warnings)
     require_memory_for_episodes("episodes", episodes, terms)
 
     checkpoints = Checkpoints(folder.path, warnings.append)
@@ -112,7 +135,9 @@ def evaluate(
     with restoring(folder.path):
         pair.load_state_dict(saved["pair"])
     about = {"checkpoint": checkpoint, "step": saved["step"], "warnings": warnings}
-    about["terms"] = _described(terms, asked.task_args)
+    about["terms"] = described(terms, trained, asked.task_args)
+    if cohort is not None and patients:
+        about["cohort"] = {"file": os.fspath(cohort), "patients": len(patients)}
     with single_threaded():
         summary = evaluate_pair(
             *(pair, loaded, terms),
@@ -121,7 +146,8 @@ def evaluate(
             deterministic=deterministic,
             gamma=asked.gamma,
             outcomes=outcomes,
-            group_by=[group_by] if isinstance(group_by, str) else group_by,
+            group_by=group_by,
+            cohort=patients,
             workers=asked.workers,
             out=destination,
             about=about | {"seed": asked.seed, "deterministic": deterministic},
@@ -148,18 +174,8 @@ def _with_clock_of(variant: Terms, trained: Terms) -> Terms:
     return replace(trained, max_episode_steps=variant.max_episode_steps)
 
 
-def _described(terms: Terms, task_args: Mapping[str, Any]) -> dict[str, Any]:
-    """What was evaluated, so that the exports of one run at several prices can be told apart."""
-    names, (lowest, highest) = terms.catalogue.measurement_names, terms.price_bounds
-    bounds = zip(names, lowest.tolist(), highest.tolist(), strict=True)
-    return {
-        "task": terms.task_name,
-        "task_args": {name: str(value) for name, value in task_args.items()},
-        "max_episode_steps": terms.max_episode_steps,
-        "prices": {name: low if low == high else [low, high] for name, low, high in bounds},
-        "fee": terms.catalogue.fee,
-        "price_scale": terms.price_scale,
-    }
+def _names(given: Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
 
 
 def _outcomes(info: Mapping[str, str] | Sequence[str] | None) -> list[Outcome]:

@@ -165,11 +165,15 @@ class Catalogue:
             raise InputError(f"No measurement on sale reveals {name!r}.")
         return found
 
+    def named(self, name: str) -> list[int]:
+        """The measurement of this name, or else all that reveal such a feature."""
+        if name in self.measurement_names:
+            return [self.measurement_names.index(name)]
+        return self.covering(name)
+
     def measurement_index(self, name: str) -> int:
         """The measurement of this name, or else the cheapest that reveals such a feature."""
-        if name in self.measurement_names:
-            return self.measurement_names.index(name)
-        return min(self.covering(name), key=lambda index: self.measurements[index].price)
+        return min(self.named(name), key=lambda index: self.measurements[index].price)
 
     def features_of(self, orders: Bools) -> Bools:
         """Expand orders to the features that they reveal: [..., M] -> [..., F]."""

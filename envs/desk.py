@@ -12,6 +12,7 @@ from lookout.envs.actions import blank_actions
 from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.errors import TaskError
 from lookout.envs.knowledge import Knowledge
+from lookout.envs.noise import Noise
 from lookout.envs.terms import ROUNDING, Terms
 
 _ROW_ARRAYS = ("state", "_offered", "_results", "_blocked", "_allowance", "_budget_before")
@@ -34,6 +35,7 @@ class Desk:
         slots = self._links[:, 2].max(initial=0) + 1
         self._results = np.full((size, slots, len(self._links)), np.nan)
         self._blocked = np.zeros(self.known.prices.shape, bool)
+        self._withheld = [terms.catalogue.measurement_index(name) for name in terms.withheld]
         self._allowance = np.full(size, np.inf)
         self._budget_before = self.known.budget_left.copy()
         self._rehearsal = False
@@ -48,15 +50,15 @@ class Desk:
             low, high = self.terms.price_bounds
             self.known.prices[rows] = rng.uniform(low, high, (len(rows), len(low)))
 
-    def open(self, state: Floats, rng: np.random.Generator) -> None:
+    def open(self, state: Floats, noise: Noise) -> None:
         """Begin a step: show free features and results that are due, and order what must be."""
-        self.look(state, rng)
+        self.look(state, noise)
         self._apply_limits()
 
-    def look(self, state: Floats, rng: np.random.Generator) -> None:
+    def look(self, state: Floats, noise: Noise) -> None:
         """Show a state's free features and the results that are due. Nothing is ordered."""
         self.state = state
-        self._offered = self._with_noise(state[:, self._links[:, 1]], rng)
+        self._offered = self._with_noise(state[:, self._links[:, 1]], noise)
         if self._free_links:
             rows, slot = np.arange(len(state)), self.known.step % self._results.shape[1]
             self._results[rows, slot, -self._free_links :] = self._offered[:, -self._free_links :]
@@ -95,6 +97,15 @@ class Desk:
         known.arrived_before[:] = known.arrived
         for array in (known.arrived, known.readings, known.step_cost):
             array.fill(0)
+
+    def noisy_links(self) -> dict[int, tuple[str, str]]:
+        """The measurement and the feature of each link with noise, by the link's position."""
+        catalogue = self.terms.catalogue
+        return {
+            link: (catalogue.measurement_names[measurement], catalogue.feature_names[feature])
+            for link, (measurement, feature, _) in enumerate(self._links)
+            if self._noise[link]
+        }
 
     def fork(self, rows: Ints) -> Self:
         """A copy of some rows, for orders that are only rehearsed: they touch no real episode."""
@@ -152,10 +163,10 @@ class Desk:
             held_age=np.full(by_feature, np.inf),
         )
 
-    def _with_noise(self, values: Floats, rng: np.random.Generator) -> Floats:
+    def _with_noise(self, values: Floats, noise: Noise) -> Floats:
         values = np.ascontiguousarray(values)
         if self._noise.any():
-            values += self._noise * rng.standard_normal(values.shape)
+            values += self._noise * noise.standard_normal(values.shape)
             for link, levels in self._noisy_categories:
                 values[:, link] = values[:, link].round().clip(levels[0], levels[-1])
         return values
@@ -165,6 +176,8 @@ class Desk:
         terms, known = self.terms, self.known
         required = terms.safety.required(known)
         self._blocked = terms.safety.blocked(known)
+        if self._withheld:
+            self._blocked[:, self._withheld] = True
         self._budget_before = known.budget_left.copy()
         unlimited = self._allowance = np.full(len(known), np.inf)
         if terms.budget is not None:

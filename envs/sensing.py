@@ -10,7 +10,8 @@ from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.desk import Desk
 from lookout.envs.errors import TaskError
 from lookout.envs.knowledge import Knowledge
-from lookout.envs.task import Task
+from lookout.envs.noise import Noise, NoiseByName
+from lookout.envs.task import ResetOptions, Task
 from lookout.envs.terms import Terms
 
 _NO_LIMIT = np.iinfo(np.int64).max
@@ -52,16 +53,28 @@ class Sensing:
         self._limit = terms.max_episode_steps or _NO_LIMIT
         self._cut_at = np.full(num_envs, _NO_LIMIT)
         self._streams = np.random.default_rng(0).spawn(3)
+        self._noise: Noise = self._streams[1]
 
     @property
     def known(self) -> Knowledge:
         return self.desk.known
 
-    def seed(self, seed: int | Sequence[int] | None) -> None:
-        """Restart every random stream, and begin a new episode in every row."""
+    def seed(
+        self, seed: int | Sequence[int] | None, wave: Sequence[ResetOptions] | None = None
+    ) -> None:
+        """Restart every random stream, and begin a new episode in every row.
+
+        Args:
+            wave: Reset options for each row, which may be empty. Only these first episodes count,
+                and their patients and noise are the same for every pair, whatever is on sale.
+        """
         rng = np.random.default_rng(seed)
         self.batch.seed(int(rng.integers(2**31)))
         self._streams = rng.spawn(3)  # For prices, noise, and the noise of forks.
+        self._noise = self._streams[1]
+        if wave is not None:
+            self.batch.admit(wave)
+            self._noise = NoiseByName(int(rng.integers(2**31)), self.desk.noisy_links())
         self._cut_at.fill(_NO_LIMIT)
         self._begin(np.zeros_like(self.desk.state), np.arange(self.num_envs))
 
@@ -143,4 +156,4 @@ class Sensing:
         if len(new_rows):
             state[new_rows] = self.batch.reset(new_rows)
             self.desk.restart(new_rows, self._streams[0])
-        self.desk.open(state, self._streams[1])
+        self.desk.open(state, self._noise)

@@ -1,5 +1,6 @@
 """Tasks written for whole batches of episodes, and the batch that runs them."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from lookout.envs.arrays import Array, Floats, Ints
 from lookout.envs.domain import Domain
 from lookout.envs.faults import at_step, failure
-from lookout.envs.task import Transition
+from lookout.envs.task import ResetOptions, Transition
 
 Variables = dict[str, Array]
 """All that a simulator remembers: named arrays with one row per episode."""
@@ -31,7 +32,11 @@ class Simulator(ABC):
 
     @abstractmethod
     def reset(self, count: int, rng: np.random.Generator) -> Variables:
-        """The variables of `count` new episodes."""
+        """The variables of `count` new episodes.
+
+        Further parameters, such as `weight=None`, are the options that a cohort can set. Each comes
+        as an array, [count], with NaN (or "" among text) where a patient has none.
+        """
 
     @abstractmethod
     def step(
@@ -63,11 +68,17 @@ class SimulatorBatch:
     def seed(self, seed: int) -> None:
         # Resets have their own stream, so that one row's ending leaves the others' noise alone.
         self._reset_rng, self._step_rng = np.random.default_rng(seed).spawn(2)
+        self._admitted: Sequence[ResetOptions] = ()
+
+    def admit(self, options: Sequence[ResetOptions]) -> None:
+        self._admitted = options
 
     def reset(self, rows: Ints) -> Floats:
         self._steps[rows] = 0
+        options = option_columns(self.simulator, self._admitted) if self._admitted else {}
+        self._admitted = ()
         try:
-            fresh = _checked(self.simulator.reset(len(rows), self._reset_rng), len(rows))
+            fresh = _checked(self.simulator.reset(len(rows), self._reset_rng, **options), len(rows))
             state = self._observe(fresh, len(rows), self._reset_rng)
             self._replace_rows(rows, fresh)
         except Exception as error:
@@ -151,6 +162,22 @@ class SimulatorBatch:
             merged[...] = old
             merged[rows] = fresh.get(name, zero)
             self.variables[name] = merged
+
+
+def option_columns(simulator: Simulator, episodes: Sequence[ResetOptions]) -> dict[str, Array]:
+    """The options of these episodes that the simulator's `reset` takes, as its arguments."""
+    parameters = list(inspect.signature(simulator.reset).parameters.values())
+    names = [parameter.name for parameter in parameters[2:]]
+    if parameters and parameters[-1].kind is inspect.Parameter.VAR_KEYWORD:
+        names = list(dict.fromkeys(name for options in episodes for name in options))
+    columns = {}
+    for name in names:
+        values = [options.get(name) for options in episodes]
+        if any(isinstance(value, str) for value in values):
+            columns[name] = np.array([value or "" for value in values])
+        elif any(value is not None for value in values):
+            columns[name] = np.array(values, np.float64)  # None becomes NaN.
+    return columns
 
 
 def _checked(fresh: Variables, count: int) -> Variables:

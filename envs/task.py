@@ -1,6 +1,6 @@
 """A base task as the rest of Lookout sees it, whoever wrote it and however."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -8,6 +8,9 @@ import gymnasium as gym
 
 from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.domain import Domain
+
+ResetOptions = Mapping[str, Any]
+"""What sets one episode apart, such as a patient's weight. It goes to the task's `reset`."""
 
 
 class Transition(NamedTuple):
@@ -24,6 +27,12 @@ class Batch(Protocol):
 
     def seed(self, seed: int) -> None:
         """Restart all random streams, each copy with its own. A reset of all rows follows."""
+
+    def admit(self, options: Sequence[ResetOptions]) -> None:
+        """Call it after `seed`: the reset of all rows takes these options, one for each row.
+
+        Until the next `seed` only those episodes count, so a row may stand idle after its own.
+        """
 
     def reset(self, rows: Ints) -> Floats:
         """Start new episodes in `rows`, and give their first states, [len(rows), F]."""

@@ -36,6 +36,7 @@ class Terms:
     max_episode_steps: int | None = None
     finite_horizon: bool = False
     safety_rules: tuple[SafetyRule, ...] = ()
+    withheld: frozenset[str] = frozenset()  # Measurements that only a safety rule can order
 
     @classmethod
     def of(

@@ -10,6 +10,8 @@ from lookout.envs.arrays import Bools, Floats
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.seeds import Purpose, seed_for
 from lookout.envs.sensing import Sensing, Step
+from lookout.envs.task import ResetOptions
+from lookout.evaluation.cohort import Cohort
 
 ENDLESS_EPISODE_LIMIT = 10_000
 """Where a task has no step limit, evaluation cuts an episode here."""
@@ -45,6 +47,7 @@ def play(
     info_keys: Sequence[str] = (),
     keep_knowledge: bool = False,
     on_wave: Callable[[], None] = lambda: None,
+    cohort: Cohort | None = None,
 ) -> Iterator[Moment]:
     """Play in waves, each row's first episode to its end.
 
@@ -53,7 +56,10 @@ def play(
     """
     rows = np.arange(sensing.num_envs)
     for first in range(0, episodes, len(rows)):
-        sensing.seed(seed_for(purpose, seed, first, 0))
+        wave: list[ResetOptions] = cohort.options_of(first + rows) if cohort else [{}] * len(rows)
+        # Validation compares a run only with itself, and keeps the streams of training.
+        paired = purpose is Purpose.EVALUATION
+        sensing.seed(seed_for(purpose, seed, first, 0), wave if paired else None)
         on_wave()
         rng = np.random.default_rng(seed_for(purpose, seed, first, 1))
         context = pair.new_context(len(rows), rng, deterministic)

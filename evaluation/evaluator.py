@@ -14,6 +14,7 @@ from lookout.envs.seeds import Purpose, seed_for
 from lookout.envs.sensing import Sensing
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
+from lookout.evaluation.cohort import Cohort
 from lookout.evaluation.episodes import ENDLESS_EPISODE_LIMIT, play
 from lookout.evaluation.files import export, prepare_folder
 from lookout.evaluation.ledger import Ledger
@@ -39,6 +40,7 @@ def evaluate_pair(
     workers: int = 0,
     out: Path | None = None,
     about: Mapping[str, Any] | None = None,
+    cohort: Cohort | None = None,
 ) -> dict[str, Any]:
     """Play whole episodes and give their summary. docs/evaluation.md lists its keys and files.
 
@@ -50,10 +52,11 @@ def evaluate_pair(
         workers: Processes for a plain Gymnasium task. Results do not depend on it.
         out: The folder to export to. Without it, nothing is kept per step.
         about: Further keys for the summary. Its `warnings` go before the evaluation's own.
+        cohort: The patients to play in turn, in place of those that the task draws.
     """
     _check_settings(episodes, seed, gamma)
     outcomes = distinct_outcomes([*task.domain.outcomes, *outcomes])
-    attributes = Attributes(task.domain.attributes, group_by)
+    attributes = Attributes(task.domain.attributes, group_by, cohort)
     ledger = Ledger(terms, episodes, gamma, outcomes, attributes)
     recording = None
     if out is not None:
@@ -68,6 +71,7 @@ def evaluate_pair(
             info_keys=[outcome.key for outcome in outcomes],
             keep_knowledge=recording is not None,
             on_wave=lambda: attributes.add_wave(sensing.batch),
+            cohort=cohort,
         ):
             ledger.add(moment)
             if recording is not None:

@@ -9,6 +9,7 @@ from lookout.envs.arrays import Array, Floats, Ints
 from lookout.envs.domain import Outcome
 from lookout.envs.errors import InputError, unknown
 from lookout.envs.task import Batch
+from lookout.evaluation.cohort import Cohort
 
 
 class OutcomeTally:
@@ -67,21 +68,34 @@ def distinct_outcomes(outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 
 class Attributes:
-    """The values of `info` keys at each episode's reset."""
+    """The values of `info` keys at each episode's reset, and the columns of a cohort.
 
-    def __init__(self, declared: Sequence[str], asked_for: Sequence[str]) -> None:
+    Attributes:
+        usual: Those that results are grouped by unless others are asked for.
+    """
+
+    def __init__(
+        self, declared: Sequence[str], asked_for: Sequence[str], cohort: Cohort | None = None
+    ) -> None:
         self._declared = declared
-        self._waves: dict[str, list[Array]] = {name: [] for name in (*declared, *asked_for)}
+        columns = cohort.columns if cohort else {}
+        self.from_cohort = {name: columns[name] for name in columns if name not in declared}
+        names = [name for name in (*declared, *asked_for) if name not in self.from_cohort]
+        self._waves: dict[str, list[Array]] = {name: [] for name in names}
+        self.usual = [*declared, *(cohort.labels if cohort else ())]
 
     def add_wave(self, batch: Batch) -> None:
         for name, values in batch.info(list(self._waves)).items():
             if not self._waves[name] and name not in self._declared:
                 offered = batch.info_keys()
                 if name not in offered:
-                    raise unknown("attribute", name, [*self._declared, *offered])
+                    raise unknown("attribute", name, [*self._declared, *self.from_cohort, *offered])
             is_number = values.dtype.kind in "biuf"
             self._waves[name].append(values.astype(np.float64 if is_number else object))
 
     def values(self, episodes: int) -> dict[str, Array]:
         """Numbers, or objects where there is text; NaN where an episode had none."""
-        return {name: np.concatenate(waves)[:episodes] for name, waves in self._waves.items()}
+        found = {name: np.concatenate(waves)[:episodes] for name, waves in self._waves.items()}
+        return found | {
+            name: np.resize(values, episodes) for name, values in self.from_cohort.items()
+        }

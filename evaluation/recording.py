@@ -43,6 +43,7 @@ class Recording:
         self._requests_may_differ = (
             terms.budget is not None
             or terms.step_budget is not None
+            or bool(terms.withheld)
             or any(not isinstance(rule, Forbid) for rule in terms.safety_rules)
         )
 

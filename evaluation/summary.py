@@ -8,6 +8,7 @@ from lookout.envs.arrays import Array, Bools, Floats
 from lookout.evaluation.episodes import ENDLESS_EPISODE_LIMIT
 from lookout.evaluation.ledger import Ledger
 from lookout.evaluation.statistics import FEW_VALUES, describe, describe_share, groups_of
+from lookout.evaluation.withholding import still_mandatory
 
 
 def summarize(ledger: Ledger, group_by: list[str]) -> dict[str, Any]:
@@ -33,7 +34,9 @@ def summarize(ledger: Ledger, group_by: list[str]) -> dict[str, Any]:
         described = {name: describe(values) for name, values in discounted.items()}
         summary["discounted_return"] = {"gamma": ledger.gamma, **described}
     attributes = ledger.attributes.values(ledger.episodes)
-    for name in group_by or [name for name, values in attributes.items() if _groupable(values)]:
+    for name in group_by or [
+        name for name in ledger.attributes.usual if _groupable(attributes[name])
+    ]:
         groups = groups_of(attributes[name])
         summary.setdefault("groups", {})[name] = {k: results(v) for k, v in groups.items()}
     if warnings := _warnings(ledger, attributes):
@@ -75,7 +78,12 @@ def _warnings(ledger: Ledger, attributes: dict[str, Array]) -> list[str]:
     warnings += [
         f"The attribute {name!r} is not in the info of any reset."
         for name, values in attributes.items()
-        if (values != values).all()
+        if name not in ledger.attributes.from_cohort and (values != values).all()
+    ]
+    warnings += [
+        f"The safety rules still order {name!r} where it is mandatory. Only the observer's own "
+        "orders for it are withheld."
+        for name in still_mandatory(ledger.terms)
     ]
     if ledger.episodes == 1:
         warnings.append("One episode says nothing about spread, so its t intervals have no width.")

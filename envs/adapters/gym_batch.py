@@ -19,7 +19,7 @@ from lookout.envs.adapters.spaces import Flattener
 from lookout.envs.arrays import Array, Floats, Ints
 from lookout.envs.errors import InputError
 from lookout.envs.faults import at_step, failure
-from lookout.envs.task import Transition
+from lookout.envs.task import ResetOptions, Transition
 
 MakeEnv = Callable[[], gym.Env[Any, Any]]
 
@@ -47,10 +47,19 @@ class GymBatch:
         self._steps = np.zeros(size, np.int64)
         self._streams: list[Streams] = []
         self._unseeded: set[int] = set()
+        self._admitted: Sequence[ResetOptions] = ()
+        self._first_states: dict[int, Floats] = {}  # Of the admitted episodes
+        self._idle: set[int] = set()
 
     def seed(self, seed: int) -> None:
         self._streams = [Streams(seed, self._first_row + row) for row in range(self.size)]
         self._unseeded = set(range(self.size))
+        self._admitted, self._first_states, self._idle = (), {}, set()
+
+    def admit(self, options: Sequence[ResetOptions]) -> None:
+        # Idle rows save time. They also keep an environment that goes through a list of patients
+        # from getting further along it under one pair than under another.
+        self._admitted = options
 
     def reset(self, rows: Ints) -> Floats:
         if not self._streams:
@@ -59,7 +68,13 @@ class GymBatch:
         with borrowed_globals(self._uses_random):
             try:
                 for place, row in enumerate(rows.tolist()):
+                    if row in self._first_states:
+                        self._idle.add(row)
+                        state[place] = self._first_states[row]
+                        continue
                     self.flattener.write(self._reset_one(row), state, place)
+                    if self._admitted:
+                        self._first_states[row] = state[place].copy()
             except Exception as error:
                 raise failure(self.name, "in reset", error) from error
         self._steps[rows] = 0
@@ -71,10 +86,14 @@ class GymBatch:
         write, infos, uses_random = self.flattener.write, self._infos, self._uses_random
         # `astype` copies, so an environment may change its action or keep it.
         turns = zip(self.envs, self._streams, actions.astype(self._action_dtype), strict=True)
-        row = 0
+        row, idle = 0, self._idle
         with borrowed_globals(uses_random):
             try:
                 for row, (env, streams, action) in enumerate(turns):
+                    if row in idle:
+                        state[row] = self._first_states[row]
+                        outcomes += (0.0, False, False)
+                        continue
                     streams.become_global(uses_random)
                     result = env.step(action)
                     if type(result) is not tuple or len(result) != 5:
@@ -133,7 +152,9 @@ class GymBatch:
             env.observation_space.seed(streams.next_seed())
             env.action_space.seed(streams.next_seed())
             streams.reseed_generators(env)
-        observation, self._infos[row] = split_reset(env.reset(seed=seed), self._observation_space)
+        options: Any = self._admitted[row] if self._admitted else None
+        result = env.reset(seed=seed, options=options) if options else env.reset(seed=seed)
+        observation, self._infos[row] = split_reset(result, self._observation_space)
         return observation
 
 

@@ -23,7 +23,7 @@ from lookout.envs.adapters.shipping import Shipment
 from lookout.envs.arrays import Array, Floats, Ints
 from lookout.envs.errors import InputError, TaskError
 from lookout.envs.faults import at_step
-from lookout.envs.task import Transition
+from lookout.envs.task import ResetOptions, Transition
 
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
 _LEAST_START_TIMEOUT = 120.0  # seconds; imports are slow on a busy machine
@@ -99,6 +99,9 @@ class WorkerBatch:
 
     def seed(self, seed: int) -> None:
         self._ask_all("seed", seed)
+
+    def admit(self, options: Sequence[ResetOptions]) -> None:
+        self._ask("admit", {worker: (options[worker.rows],) for worker in self._workers})
 
     def reset(self, rows: Ints) -> Floats:
         owned = {w: (w.rows.start <= rows) & (rows < w.rows.stop) for w in self._workers}

@@ -4,6 +4,8 @@ Units: hours; U/kg for boluses, U/kg/h for rates, U/mL for concentrations; secon
 docs/tasks/heparin.md gives the origin of each number.
 """
 
+from typing import NamedTuple
+
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +14,7 @@ from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.catalogue import Feature
 from lookout.envs.compiled import kernel
 from lookout.envs.domain import Domain, Outcome
-from lookout.envs.domains import options
+from lookout.envs.domains import options, patients
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.simulator import Simulator, Variables
 
@@ -39,6 +41,28 @@ HALF_SATURATION = 0.9  # K_m
 # How much of inflammation, clearance and platelets carries over from one step to the next.
 PERSISTENCE = np.array([0.9, 0.8, 0.9])
 _RK4_STEPS_AN_HOUR = 4
+
+
+class _Trait(NamedTuple):
+    """A log-normal trait, its column among the standard scores, and what a cohort may set."""
+
+    column: int
+    median: float
+    spread: float
+    lowest: float
+    highest: float
+
+    def ratio(self, traits: Floats) -> Floats:
+        """Each patient's value, relative to the median."""
+        return np.exp(self.spread * traits[:, self.column])
+
+
+_ON_ADMISSION = {
+    "weight": _Trait(0, 80, 0.22, 30, 250),
+    "creatinine": _Trait(1, 1, 0.45, 0.2, 15),
+    "baseline_aptt": _Trait(2, 31, 0.1, 20, 60),
+    "platelets": _Trait(6, 220, 0.35, 10, 1000),
+}
 
 
 def nomogram(known: Knowledge) -> Ints:
@@ -93,8 +117,23 @@ class Heparin(Simulator):
             },
         )
 
-    def reset(self, count: int, rng: np.random.Generator) -> Variables:
+    def reset(
+        self,
+        count: int,
+        rng: np.random.Generator,
+        weight: Floats | None = None,
+        creatinine: Floats | None = None,
+        baseline_aptt: Floats | None = None,
+        platelets: Floats | None = None,
+    ) -> Variables:
+        """New patients. A cohort may fix the four traits that are known on admission."""
         traits = rng.standard_normal((count, 7)).clip(-3, 3)
+        given = (weight, creatinine, baseline_aptt, platelets)
+        for (name, trait), values in zip(_ON_ADMISSION.items(), given, strict=True):
+            if values is not None:
+                values = patients.quantity(name, values, count, trait.lowest, trait.highest)
+                fixed = ~np.isnan(values)
+                traits[fixed, trait.column] = np.log(values[fixed] / trait.median) / trait.spread
         return self.admit(traits, rng.standard_normal((count, 3)))
 
     def admit(self, traits: Floats, condition: Floats) -> Variables:
@@ -105,19 +144,16 @@ class Heparin(Simulator):
                 platelets, [B, 7].
             condition: Inflammation, and the changing parts of clearance and platelets, [B, 3].
         """
-        weight, creatinine, baseline, volume, clearance, sensitivity, platelets = traits.T
-        size = np.exp(0.22 * weight)  # Relative to 80 kg.
-        creatinine = np.exp(0.45 * creatinine)
+        baseline, volume, clearance, sensitivity = traits.T[2:6]
+        known = {name: trait.median * trait.ratio(traits) for name, trait in _ON_ADMISSION.items()}
+        size, creatinine = _ON_ADMISSION["weight"].ratio(traits), known["creatinine"]
         count = len(traits)
         variables = {
-            "weight": 80 * size,
-            "creatinine": creatinine,
+            **known,
             "inr": np.exp(0.1 + 0.12 * baseline),
-            "platelets": 220 * np.exp(0.35 * platelets),
             "volume": 50 * size**-0.25 * np.exp(0.15 * volume),  # mL/kg
             "max_elimination": 40 * size**-0.4 * np.exp(0.2 * clearance),  # U/kg/h
             "renal_clearance": 10 * size**-0.4 / np.sqrt(np.maximum(creatinine, 1)),  # mL/kg/h
-            "baseline_aptt": 31 * np.exp(0.1 * baseline),
             "sensitivity": 2 * np.exp(0.1 * baseline + 0.1 * sensitivity),  # mL/U
             "condition": condition.copy(),
             "rate": np.full(count, FIRST_RATE),
@@ -155,6 +191,8 @@ class Heparin(Simulator):
         aptt = variables["hourly_aptt"]
         below, above = (aptt < TARGET_LOW).sum(axis=1), (aptt > TARGET_HIGH).sum(axis=1)
         weight_bands = np.array(["under 70 kg", "70 to 90 kg", "over 90 kg"])
+        # Rounded, since a cohort's 70 kg has been through a logarithm and back.
+        weight, creatinine = variables["weight"].round(9), variables["creatinine"].round(9)
         return {
             "true_aptt": aptt[:, -1],
             "hours_in_range": STEP_HOURS - below - above,
@@ -162,8 +200,8 @@ class Heparin(Simulator):
             "hours_above_range": above,
             # At the end of the step, so that the brief peak after a bolus does not count.
             "overdose": aptt[:, -1] > FAR_ABOVE,
-            "weight_band": weight_bands[np.digitize(variables["weight"], [70, 90])],
-            "renal_function": np.where(variables["creatinine"] > 1.5, "impaired", "normal"),
+            "weight_band": weight_bands[np.digitize(weight, [70, 90])],
+            "renal_function": np.where(creatinine > 1.5, "impaired", "normal"),
         }
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from lookout.envs.arrays import Array, Floats, Ints
 from lookout.envs.catalogue import Feature
 from lookout.envs.domain import Domain, Outcome
-from lookout.envs.domains import options
+from lookout.envs.domains import options, patients
 from lookout.envs.domains.hiv_dynamics import integrate
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.simulator import Simulator, Variables
@@ -125,6 +125,28 @@ class VariedHIV(HIV):
 
     def draw_traits(self, count: int, rng: np.random.Generator) -> Floats:
         return rng.uniform(LOWEST_TRAITS, STANDARD_TRAITS, (count, 3))
+
+    def reset(
+        self,
+        count: int,
+        rng: np.random.Generator,
+        cd4_infection_rate: Floats | None = None,
+        macrophage_infection_rate: Floats | None = None,
+        macrophage_efficacy: Floats | None = None,
+    ) -> Variables:
+        """New patients. A cohort may fix k_1, k_2 and f, within their usual ranges."""
+        variables = super().reset(count, rng)
+        given = {
+            "cd4_infection_rate": cd4_infection_rate,
+            "macrophage_infection_rate": macrophage_infection_rate,
+            "macrophage_efficacy": macrophage_efficacy,
+        }
+        for trait, (name, values) in enumerate(given.items()):
+            values = patients.quantity(
+                name, values, count, LOWEST_TRAITS[trait], STANDARD_TRAITS[trait]
+            )
+            np.copyto(variables["traits"][:, trait], values, where=~np.isnan(values))
+        return variables
 
     def info(self, variables: Variables) -> dict[str, ArrayLike]:
         upper_half = variables["traits"] > (LOWEST_TRAITS + STANDARD_TRAITS) / 2

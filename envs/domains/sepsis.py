@@ -4,6 +4,7 @@ Given the patient and the treatments, the four vital signs move independently. S
 small matrix over one sign's levels, and a step samples from the product of those that apply.
 """
 
+from collections.abc import Sequence
 from itertools import product
 
 import gymnasium as gym
@@ -14,7 +15,8 @@ from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.catalogue import Feature
 from lookout.envs.compiled import kernel
 from lookout.envs.domain import Domain, Outcome
-from lookout.envs.errors import unknown
+from lookout.envs.domains import patients
+from lookout.envs.errors import InputError, unknown
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.simulator import Simulator, Variables
 
@@ -84,8 +86,23 @@ class Sepsis(Simulator):
             players={"best-constant": best_constant},
         )
 
-    def reset(self, count: int, rng: np.random.Generator) -> Variables:
-        start = self._starts[np.searchsorted(self._start_thresholds, rng.random(count), "right")]
+    def reset(
+        self,
+        count: int,
+        rng: np.random.Generator,
+        diabetic: Floats | None = None,
+        heart_rate: Floats | None = None,
+        blood_pressure: Floats | None = None,
+        oxygen: Floats | None = None,
+        glucose: Floats | None = None,
+    ) -> Variables:
+        """New patients. What a cohort leaves open is drawn given what it says."""
+        draws = rng.random(count)
+        given = (diabetic, heart_rate, blood_pressure, oxygen, glucose)
+        if all(values is None for values in given):
+            start = self._starts[np.searchsorted(self._start_thresholds, draws, "right")]
+        else:
+            start = self._starts_given(given, draws)
         return {
             "diabetic": start[:, 0].copy(),
             "vitals": start[:, 1:].copy(),
@@ -112,6 +129,18 @@ class Sepsis(Simulator):
     def info(self, variables: Variables) -> dict[str, ArrayLike]:
         death, discharge = endings(variables["vitals"], variables["treatment"])
         return {"death": death, "discharge": discharge, "diabetic": variables["diabetic"] == 1}
+
+    def _starts_given(self, given: Sequence[Floats | None], draws: Floats) -> Ints:
+        """Diabetes and the four levels of each patient, [B, 5], from one uniform draw each."""
+        chances = np.tile(self.start_probabilities[tuple(self._starts.T)], (len(draws), 1))
+        columns = zip(("diabetic", *VITALS), given, (2, *LEVELS), self._starts.T, strict=True)
+        for name, values, levels, possible in columns:
+            wanted = patients.level(name, values, len(draws), levels)[:, None]
+            chances *= np.isnan(wanted) | (wanted == possible)
+        if not chances.any(axis=1).all():
+            raise InputError("A patient must start with one or two abnormal vital signs.")
+        starts: Ints = self._starts[(_thresholds(chances) <= draws[:, None]).sum(axis=1)]
+        return starts
 
 
 def endings(vitals: Ints, treatment: Ints | int) -> tuple[Bools, Bools]:

@@ -1,6 +1,7 @@
 """Evaluate a run, and export what its pair did."""
 
 import argparse
+from functools import partial
 from typing import Any
 
 import lookout
@@ -20,7 +21,8 @@ USAGE = "RUN"
 def add_flags(parser: Parser) -> None:
     add = parser.add_argument
     add_run(parser)
-    add("--episodes", metavar="N", help="How many to play. (default: 100)")
+    add("--episodes", metavar="N", help="How many to play. (default: 100, or the cohort's size)")
+    add("--cohort", metavar="FILE", help="A sheet with one row of reset options for each patient.")
     add("--seed", metavar="S", help="Picks episodes apart from those of training. (default: 0)")
     switch = argparse.BooleanOptionalAction
     add("--deterministic", action=switch, help="Policies take their most likely choice.")
@@ -41,6 +43,14 @@ def add_flags(parser: Parser) -> None:
     group.add_argument("--prices", metavar="FILE", help="A sheet that reprices those it names.")
     group.add_argument("--price-scale", metavar="K", help="A new reward for a unit of price.")
     add_settings(group, SHEET_OPTIONS)
+
+    group = parser.add_argument_group("other measurements (each flag is repeatable)")
+    add = partial(group.add_argument, action="append")
+    add("--withhold", metavar="NAME", help="Refuse the observer's orders for it.")
+    add(
+        "--noise", metavar="[NAME=]SD", help="Another noise on readings, of one measurement or all."
+    )
+    add("--delay", metavar="[NAME=]N", help="Another number of steps until results arrive.")
 
     group = parser.add_argument_group("another variant of the task")
     group.add_argument("--task", metavar="TASK", help="A task with the same spaces.")

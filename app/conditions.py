@@ -1,0 +1,65 @@
+"""The conditions that an evaluation is asked for, and how its summary records them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lookout.app.config.values import checked
+from lookout.envs.errors import InputError
+from lookout.envs.terms import EVERY_MEASUREMENT, Terms
+from lookout.evaluation.cohort import Cohort
+
+_USUAL_EPISODES = 100
+_CHECKED_LIKE = {"noise": "price", "delay": "workers"}  # A number, and a whole number, from 0 up
+
+
+def by_measurement(option: str, given: Any) -> dict[str, Any]:
+    """The "noise" or "delay" asked for: one value, a mapping, or texts of the form [NAME=]VALUE."""
+    if given is None or isinstance(given, Mapping):
+        pairs = list((given or {}).items())
+    else:
+        texts = given if isinstance(given, list | tuple) else [given]
+        split = (str(text).rpartition("=") for text in texts)
+        pairs = [(name if equals else EVERY_MEASUREMENT, value) for name, equals, value in split]
+    values = {}
+    for name, value in pairs:
+        if (name := str(name).strip()) in values:
+            raise InputError(f"{option} is given twice for {name!r}.")
+        values[name] = checked(option, value, like=_CHECKED_LIKE[option])
+        if values[name] is None:
+            raise InputError(f"{option} needs a number for {name!r}. Use 0 for none.")
+    return values
+
+
+def cohort_episodes(asked: int | None, cohort: Cohort | None, warnings: list[str]) -> int:
+    """How many episodes to play. It warns where the cohort's patients would not count equally."""
+    if cohort is None:
+        return asked or _USUAL_EPISODES
+    if asked and asked % len(cohort):
+        rounds, extra = divmod(asked, len(cohort))
+        which = "once more than the others" if rounds else "and the others not at all"
+        warnings.append(
+            f"{asked:,} episodes play the first {extra:,} of the cohort's {len(cohort):,} patients "
+            f"{which}. A multiple of {len(cohort):,} weighs all equally."
+        )
+    return asked or len(cohort)
+
+
+def described(terms: Terms, trained: Terms, task_args: Mapping[str, Any]) -> dict[str, Any]:
+    """What was evaluated, so that the exports of one run on several terms can be told apart."""
+    names, (lowest, highest) = terms.catalogue.measurement_names, terms.price_bounds
+    bounds = zip(names, lowest.tolist(), highest.tolist(), strict=True)
+    both = list(zip(terms.catalogue.measurements, trained.catalogue.measurements, strict=True))
+    changes = {
+        "withheld": [name for name in names if name in terms.withheld],
+        "noise": {now.name: now.noise for now, then in both if now.noise != then.noise},
+        "delay": {now.name: now.delay for now, then in both if now.delay != then.delay},
+    }
+    return {
+        "task": terms.task_name,
+        "task_args": {name: str(value) for name, value in task_args.items()},
+        "max_episode_steps": terms.max_episode_steps,
+        "prices": {name: low if low == high else [low, high] for name, low, high in bounds},
+        "fee": terms.catalogue.fee,
+        "price_scale": terms.price_scale,
+        **{key: change for key, change in changes.items() if change},
+    }
