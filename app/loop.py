@@ -2,10 +2,10 @@
 
 import copy
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from lookout.agents.pair import Pair
 from lookout.app.compute import single_threaded
@@ -25,14 +25,18 @@ from lookout.app.storage.folder import RunFolder
 from lookout.app.storage.logs import Dashboard, Logs, TensorBoard
 from lookout.app.storage.weights_and_biases import WeightsAndBiases, import_wandb
 from lookout.app.trainer import Trainer
+from lookout.envs.errors import TaskError
 from lookout.envs.seeds import Purpose
 from lookout.envs.sensing import Sensing
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
-from lookout.evaluation.episodes import total
+from lookout.evaluation.episodes import Totals, total
 from lookout.reward_shaping.payoff import Shaping
 
 CHECKPOINT_SECONDS = 30.0
+LONG_SECONDS = 10.0
+"""A checkpoint follows a rollout this long, and precedes an evaluation after this much training."""
+PROMISED_SECONDS = 60.0
 
 
 @contextmanager
@@ -43,23 +47,40 @@ def open_loop(
     require_memory_for_training(settings, task, terms, pair)
     if settings.wandb:
         import_wandb()
-    with (
-        single_threaded(),
-        Sensing(task, terms, settings.envs, settings.workers) as training,
-        Sensing(task, terms, validation_rows(settings, task), settings.workers) as validation,
-    ):
+    with single_threaded(), ExitStack() as environments:
+        training, validation = (
+            environments.enter_context(Sensing(task, terms, rows, settings.workers))
+            for rows in (settings.envs, validation_rows(settings, task))
+        )
         rehearse_turns(pair, validation)
-        yield Loop(make_trainer(settings, pair, training, shaping), validation)
+        trainer = make_trainer(settings, pair, training, shaping)
+        yield Loop(trainer, validation, environments.close)
+
+
+@dataclass(frozen=True)
+class _Session:
+    """What one process trains with, and no checkpoint holds."""
+
+    path: Path
+    logs: Logs
+    checkpoints: Checkpoints
+    display: ProgressDisplay
+    stop: StopRequest
 
 
 class Loop:
-    def __init__(self, trainer: Trainer, validation: Sensing) -> None:
-        self.trainer, self.validation = trainer, validation
+    """`close` ends its environments early. `saved_step` is that of its latest checkpoint."""
+
+    def __init__(self, trainer: Trainer, validation: Sensing, close: Callable[[], None]) -> None:
+        self.trainer, self.validation, self.close = trainer, validation, close
         self._selection = Selection(trainer.settings.target_spend)
         self._best: State | None = None
         self._evaluated_at: int | None = None
+        self._evaluation_due = False
         self._metrics_size = 0
         self._seconds = 0.0
+        self._saved_at = time.monotonic()
+        self.saved_step = 0
 
     @property
     def best(self) -> State:
@@ -72,6 +93,7 @@ class Loop:
             "trainer": self.trainer.state_dict(),
             "best": self.best,
             "evaluated_at": self._evaluated_at,
+            "evaluation_due": self._evaluation_due,
             "selection": asdict(self._selection),
             "metrics_size": self._metrics_size,
             "seconds": self._seconds,
@@ -79,7 +101,8 @@ class Loop:
 
     def load_state_dict(self, saved: State) -> bool:
         """False if the episodes in progress could not be restored."""
-        self._evaluated_at = saved["evaluated_at"]
+        self.saved_step, self._evaluated_at = saved["step"], saved["evaluated_at"]
+        self._evaluation_due = saved.get("evaluation_due", False)
         self._best = None if self._evaluated_at is None else saved["best"]
         self._selection = Selection(**saved["selection"])
         self._metrics_size, self._seconds = saved["metrics_size"], saved["seconds"]
@@ -96,62 +119,97 @@ class Loop:
                 dashboards.append(wandb)
             logs = Logs(folder.path, self._metrics_size, trainer.settings.steps, dashboards)
             stack.callback(logs.close)
-            if not trainer.finished:
-                with ProgressDisplay(trainer.steps, trainer.settings.steps, quiet) as display:
-                    self._train(logs, checkpoints, display, stop)
-            elif self._evaluated_at != trainer.steps:  # As where no role learns
-                logs.write(self._evaluate())
-            self._save(logs, checkpoints)
-            if stop.signal_number is not None:
-                raise Interrupted(folder.path, trainer.steps, stop.signal_number)
+            if trainer.finished:  # A kill may have left best.pt behind.
+                checkpoints.save(self.state_dict())
+            quiet = quiet or trainer.finished
+            with ProgressDisplay(trainer.steps, trainer.settings.steps, quiet) as display:
+                self._train(_Session(folder.path, logs, checkpoints, display, stop))
             if wandb:
                 wandb.upload(checkpoints.best_path)
 
-    def _train(
-        self, logs: Logs, checkpoints: Checkpoints, display: ProgressDisplay, stop: StopRequest
-    ) -> None:
-        trainer = self.trainer
-        if trainer.settings.init and self._best is None:  # Exploring may never get back to it.
-            logs.write(self._evaluate())
-        saved_at = time.monotonic()
-        began = saved_at - self._seconds
+    def _train(self, session: _Session) -> None:
+        trainer, stop, warned = self.trainer, session.stop, False
+        self._saved_at = time.monotonic()
+        began = self._saved_at - self._seconds
+        self._evaluate_if_due(session)
         while not trainer.finished and stop.signal_number is None:
-            steps, evaluations, start = trainer.steps, self._evaluations_due(), time.monotonic()
-            metrics = trainer.iterate()
-            now = time.monotonic()
-            self._seconds = now - began
-            speed = (trainer.steps - steps) / max(now - start, 1e-9)
-            logs.write(metrics | {"timing": {"seconds": self._seconds, "steps_per_second": speed}})
-            display.update(metrics)
-            if evaluating := self._evaluations_due() > evaluations:
-                logs.write(self._evaluate())
-            if not trainer.finished and (evaluating or now - saved_at >= CHECKPOINT_SECONDS):
-                self._save(logs, checkpoints)
-                saved_at = time.monotonic()
+            took = self._iterate(session, began)
+            if took > PROMISED_SECONDS and not warned:
+                warned = True
+                warn(
+                    f"A rollout took {took:,.0f} s. Checkpoints are written between rollouts, so a "
+                    "stop can cost that much. A run with fewer --envs saves more often."
+                )
+            interval = LONG_SECONDS if self._evaluation_due else CHECKPOINT_SECONDS
+            if took >= LONG_SECONDS or time.monotonic() - self._saved_at >= interval:
+                self._save(session)
+            self._evaluate_if_due(session)
+        if self.saved_step != trainer.steps:
+            self._save(session)
+        if stop.signal_number is not None:
+            raise Interrupted(session.path, trainer.steps, stop.signal_number)
 
-    def _evaluations_due(self) -> int:
+    def _iterate(self, session: _Session, began: float) -> float:
+        """One rollout and its updates. Gives the seconds that they took."""
+        trainer, start = self.trainer, time.monotonic()
+        steps, evaluations = trainer.steps, self._evaluations_so_far()
+        # Half a rollout cannot be saved, so a signal waits for it unless nothing else is unsaved.
+        is_saved = self.saved_step == steps
+        with session.stop.abandoning(session.path, steps) if is_saved else nullcontext():
+            metrics = trainer.iterate()
+        now = time.monotonic()
+        self._seconds = now - began
+        self._evaluation_due = self._evaluations_so_far() > evaluations
+        speed = (trainer.steps - steps) / max(now - start, 1e-9)
+        timing = {"seconds": self._seconds, "steps_per_second": speed}
+        session.logs.write(metrics | {"timing": timing})
+        session.display.update(metrics)
+        return now - start
+
+    def _evaluations_so_far(self) -> int:
         settings = self.trainer.settings
         return min(self.trainer.steps, settings.steps) * settings.evaluations // settings.steps
 
-    def _evaluate(self) -> dict[str, Any]:
-        """Play the validation episodes, and keep the pair if it is the best."""
-        trainer, settings, start = self.trainer, self.trainer.settings, time.monotonic()
-        episodes = settings.eval_episodes
-        totals = total(trainer.pair, self.validation, episodes, settings.seed, Purpose.VALIDATION)
+    def _evaluate_if_due(self, session: _Session) -> None:
+        trainer = self.trainer
+        # Exploring may never get back to the starting pair.
+        is_start = trainer.settings.init is not None and self._evaluated_at is None
+        is_end = trainer.finished and self._evaluated_at != trainer.steps
+        if not (self._evaluation_due or is_start or is_end):
+            return
+        start = time.monotonic()
+        try:
+            with session.stop.abandoning(session.path, trainer.steps):
+                totals = self._play()
+        except (Interrupted, TaskError):
+            self._save(session)  # Training is between rollouts, and none the worse.
+            raise
+        timing = {"evaluation_seconds": time.monotonic() - start}
+        results = self._judge(totals)
+        session.logs.write({"step": trainer.steps, "evaluation": results, "timing": timing})
+        self._save(session)
+
+    def _play(self) -> Totals:
+        pair, settings = self.trainer.pair, self.trainer.settings
+        episodes, seed = settings.eval_episodes, settings.seed
+        return total(pair, self.validation, episodes, seed, Purpose.VALIDATION)
+
+    def _judge(self, totals: Totals) -> dict[str, float]:
+        """Keep the pair if it is the best, and give the metrics of its validation episodes."""
+        trainer = self.trainer
         net_return = totals.net_return(trainer.terms.price_scale)
-        self._evaluated_at = trainer.steps
+        self._evaluated_at, self._evaluation_due = trainer.steps, False
         if self._selection.prefers(net_return, totals.cost):
             self._best = {"step": trainer.steps, "pair": copy.deepcopy(trainer.pair.state_dict())}
-        results = {
+        return {
             "net_return": float(net_return.mean()),
             "task_return": float(totals.task_return.mean()),
             "cost": float(totals.cost.mean()),
             "length": float(totals.length.mean()),
             "best_step": self.best["step"],
         }
-        timing = {"evaluation_seconds": time.monotonic() - start}
-        return {"step": trainer.steps, "evaluation": results, "timing": timing}
 
-    def _save(self, logs: Logs, checkpoints: Checkpoints) -> None:
-        self._metrics_size = logs.sync()
-        checkpoints.save(self.state_dict())
+    def _save(self, session: _Session) -> None:
+        self._metrics_size = session.logs.sync()
+        session.checkpoints.save(self.state_dict())
+        self.saved_step, self._saved_at = self.trainer.steps, time.monotonic()

@@ -5,14 +5,14 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from importlib.metadata import entry_points
 from numbers import Integral
 from pkgutil import resolve_name
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 
@@ -30,6 +30,8 @@ from lookout.envs.safety import fitted
 from lookout.envs.simulator import Simulator, SimulatorBatch
 from lookout.envs.task import Batch, Task
 from lookout.envs.views.simulator_env import SimulatorEnv
+from lookout.envs.watchdog.batch import WatchedBatch
+from lookout.envs.watchdog.timer import can_interrupt
 
 ENTRY_POINT_GROUP = "lookout.tasks"
 
@@ -68,13 +70,14 @@ def load_task(
         recipe = recipe_for(name, thing, dict(options or {}))
 
     made = recipe.build()
+    make_batch: Callable[[int, int], Batch]
     if simulator := _simulator_in(made):
         domain, action_space = _simulator_domain(name, simulator), simulator.action_space
         make_batch = partial(_simulator_batch, name, simulator)
     else:
         domain, action_space = _env_domain(made), made.action_space
         own_limit = max_episode_steps is not None or domain.max_episode_steps is not None
-        make_batch = partial(_gym_batch, replace(recipe, own_limit=own_limit), timeout)
+        make_batch = _GymBatches(replace(recipe, own_limit=own_limit), timeout)
     require_supported_actions(action_space)
 
     registered = recipe.spec.max_episode_steps if recipe.spec else None
@@ -91,6 +94,20 @@ def load_task(
         batched=simulator is not None,
         make_batch=make_batch,
     )
+
+
+def watched(task: Task, timeout: float) -> Task:
+    """The same task, failing where a step or reset takes over `timeout` seconds, in any process."""
+    make = task.make_batch
+    if isinstance(make, _GymBatches):
+        make = replace(make, timeout=timeout)
+
+    def make_batch(size: int, workers: int) -> Batch:
+        if (workers > 0 and not task.batched) or not can_interrupt():
+            return make(size, workers)
+        return cast(Batch, WatchedBatch(task.name, partial(make, size, workers), size, timeout))
+
+    return replace(task, make_batch=make_batch)
 
 
 def task_names() -> list[str]:
@@ -226,7 +243,13 @@ def _simulator_batch(name: str, simulator: Simulator, size: int, workers: int) -
     return SimulatorBatch(simulator, size, name)
 
 
-def _gym_batch(recipe: Recipe, timeout: float, size: int, workers: int) -> Batch:
-    if workers > 0:
-        return WorkerBatch(recipe.name, recipe.make_env, size, workers, timeout)
-    return GymBatch(recipe.name, recipe.make_env, size)
+@dataclass(frozen=True)
+class _GymBatches:
+    recipe: Recipe
+    timeout: float
+
+    def __call__(self, size: int, workers: int) -> Batch:
+        name, make_env = self.recipe.name, self.recipe.make_env
+        if workers > 0:
+            return WorkerBatch(name, make_env, size, workers, self.timeout)
+        return GymBatch(name, make_env, size)

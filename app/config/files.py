@@ -9,9 +9,13 @@ from typing import Any
 
 import yaml
 
+from lookout.app.config.values import MAX_NESTING
 from lookout.envs.errors import InputError
 
 MAX_BYTES = 1_000_000
+
+# tomllib takes quadratic time over the parts of a key such as a.b.c.
+_ENDLESS_KEY = re.compile(r"^[ \t\[]*+(?:[-\w\"' ]++\.){1000}", re.MULTILINE)
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -32,7 +36,9 @@ def read_config(path: Path) -> dict[str, Any]:
     except UnicodeError:
         raise InputError(f"{path} is not Unicode text. Save it as UTF-8.") from None
     except RecursionError:
-        raise InputError(f"{path} is nested too deeply.") from None
+        raise InputError(
+            f"{path} is nested too deeply: the limit is {MAX_NESTING} levels."
+        ) from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}.") from None
@@ -44,6 +50,8 @@ def _parse(text: str, suffix: str) -> Any:
     if suffix == ".json":
         return json.loads(text, object_pairs_hook=_unique)
     if suffix == ".toml":
+        if _ENDLESS_KEY.search(text):
+            raise RecursionError
         return tomllib.loads(text)
     return yaml.load(text, _Loader)
 

@@ -1,6 +1,7 @@
 """Checks values one at a time, as people give them on a command line, in a file or in Python."""
 
 import os
+import reprlib
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -13,7 +14,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from lookout.app.config.settings import Settings
 from lookout.envs.errors import InputError, unknown
 
-_MOST_DIGITS = 19
+MAX_NESTING = 32
+_MOST_DIGITS, _LARGEST_WHOLE = 100, 2**63 - 1
 
 
 def checked_settings(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,10 +29,14 @@ def checked_settings(values: Mapping[str, Any]) -> dict[str, Any]:
 def checked(name: str, value: Any, like: str | None = None) -> Any:
     """A value of the setting `name`, or of an option that takes the same values as `like`."""
     setting = like or name
+    if _is_deeper(value, MAX_NESTING):
+        raise InputError(f"{name} is nested too deeply: the limit is {MAX_NESTING} levels.")
     value = _tidied(setting, plain(value))
     kinds = kinds_of(setting)
     if isinstance(value, bool) and bool not in kinds:
         raise InputError(f"{name} cannot be {value}: it is not a switch.")
+    if int in kinds and isinstance(value, int) and abs(value) > _LARGEST_WHOLE:
+        raise InputError(f"{name} is too large: it cannot be over {_LARGEST_WHOLE:,}.")
     try:
         return _adapter(setting).validate_python(value)
     except ValidationError as error:
@@ -38,7 +44,7 @@ def checked(name: str, value: Any, like: str | None = None) -> Any:
         if first["type"] == "literal_error":
             raise unknown(name, value, choices_of(setting)) from None
         reason = first["msg"].replace("Input should", "it must").partition(", unable")[0]
-        raise InputError(f"{name} cannot be {first['input']!r}: {reason}.") from None
+        raise InputError(f"{name} cannot be {reprlib.repr(first['input'])}: {reason}.") from None
 
 
 def plain(value: Any) -> Any:
@@ -72,6 +78,13 @@ def kinds_of(setting: str) -> set[Any]:
 
 def choices_of(setting: str) -> list[str]:
     return sorted(kind for kind in kinds_of(setting) if isinstance(kind, str))
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if type(value) not in (dict, list, tuple):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(item, levels - 1) for item in items)
 
 
 @cache

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+from contextlib import suppress
 from typing import Any, TextIO
 
 from rich.console import Console
@@ -25,7 +26,8 @@ def printable(text: object) -> str:
 
 
 def say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    with suppress(OSError):  # A closed terminal or a full log must not end a run.
+        print(printable(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:

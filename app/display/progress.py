@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, Self
 
@@ -47,7 +48,8 @@ class ProgressDisplay:
 
     def __exit__(self, *_: object) -> None:
         if self._bar:
-            self._bar.stop()
+            with suppress(OSError):  # The terminal may have been closed.
+                self._bar.stop()
 
     def update(self, metrics: Mapping[str, Any]) -> None:
         if self._quiet:

@@ -29,6 +29,8 @@ class Checkpoints:
         path = self.folder / f"step-{state['step']:012d}.pt"
         with writing(self.folder):
             self.folder.mkdir(exist_ok=True)
+            for leftover in self.folder.glob(".*.partial"):  # Of a process that was killed
+                leftover.unlink()
             _write(path, state)
             _write(self.best_path, state["best"])
             # Later ones can only be those that were found damaged.

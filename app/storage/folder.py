@@ -20,10 +20,12 @@ from lookout.app.storage.files import write_atomically
 from lookout.app.storage.record import FORMAT_VERSION, Record
 from lookout.app.storage.trust import require_trust
 from lookout.envs.errors import InputError, suggestion
-from lookout.envs.loading import load_task
+from lookout.envs.loading import load_task, watched
 from lookout.envs.task import Task
 
 _LOCK = ".lock"
+# All that `train` writes before run.json, each perhaps as a partial file.
+_FIRST_FILES = re.compile(r"\.?(step-0+\.pt|best\.pt|settings\.json|run\.json)(\.partial)?")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class RunFolder:
         """Read a run's description. No code that it names is run."""
         path = Path(run).expanduser()
         if not os.path.isfile(path / "run.json"):  # noqa: PTH113 (false, too, for a bad name)
+            if _is_false_start(path):
+                raise InputError(
+                    f"{path} was stopped before its first step, so there is nothing to go on "
+                    "from. Run the same `lookout train` again."
+                )
             nearby = [str(found.parent) for found in path.parent.glob("*/run.json")]
             nearby += [str(found.parent) for found in path.glob("*/run.json")]
             advice = f" {suggestion(str(path), sorted(nearby))}" if nearby else ""
@@ -50,6 +57,11 @@ class RunFolder:
             record = Record.model_validate(saved)
         with _reading(path / "settings.json") as saved:
             return cls(path, record, Settings.model_validate(saved))
+
+    @property
+    def summary_path(self) -> Path:
+        """It exists only while the run is finished."""
+        return self.path / "summary.json"
 
     def write(self) -> None:
         """run.json goes last: a folder that has it is a whole run."""
@@ -87,7 +99,7 @@ class RunFolder:
             unchanged = given is None and not task_args
             problem = "has changed since" if unchanged else "does not have the spaces on which"
             raise InputError(f"{task.name} {problem} {self.path} was trained: {difference}.")
-        return task
+        return watched(task, settings.step_timeout)
 
     def takes_own_arguments(self, given: Any) -> bool:
         """Whether `given` is the run's task, perhaps moved, and not a variant or an instance."""
@@ -105,9 +117,8 @@ class RunFolder:
 def require_unused(path: Path) -> None:
     """Refuse to put a new run where anything is."""
     try:
-        used = path.exists() and (
-            not path.is_dir() or any(entry.name != _LOCK for entry in path.iterdir())
-        )
+        used = path.exists() and (not path.is_dir() or any(path.iterdir()))
+        used = used and not _is_false_start(path)
     except OSError as error:
         raise InputError(f"Cannot use {path}: {error.strerror}.") from None
     if used and (path / "run.json").exists():
@@ -145,6 +156,20 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _is_false_start(path: Path) -> bool:
+    """Whether it holds only what a `train` wrote that has not got as far as run.json."""
+    try:
+        names = {entry.name for entry in path.iterdir()}
+        if _LOCK not in names or "run.json" in names:
+            return False
+        if "checkpoints" not in names:
+            return names == {_LOCK}
+        names |= {entry.name for entry in (path / "checkpoints").iterdir()}
+    except (OSError, ValueError):
+        return False
+    return all(map(_FIRST_FILES.fullmatch, names - {_LOCK, "checkpoints"}))
 
 
 def _fresh_folder(task_name: str) -> Path:

@@ -27,6 +27,10 @@ def checkpoints(run):
     return sorted(Path(run, "checkpoints").glob("step-*.pt"))
 
 
+def steps_saved(run):
+    return [torch.load(path)["step"] for path in checkpoints(run)]
+
+
 def saved_settings(run):
     return json.loads(Path(run, "settings.json").read_text())
 

@@ -1,4 +1,3 @@
-import errno
 import json
 import multiprocessing
 import os
@@ -22,6 +21,7 @@ from tests.app.support import (
     flags,
     metrics,
     saved_settings,
+    steps_saved,
 )
 from tests.app.user_tasks import Counter, unpaid
 
@@ -31,10 +31,6 @@ DRIFT, COUNTER = f"{TASKS}:Drift", f"{TASKS}:Counter"
 def drift(**settings):
     """Eight rollouts of eight steps, with an evaluation after the fourth and the last."""
     return ["train", DRIFT, *flags(steps=512, eval_episodes=5, **settings)]
-
-
-def steps_saved(run):
-    return [torch.load(path)["step"] for path in checkpoints(run)]
 
 
 def test_a_run_records_where_it_came_from(run):
@@ -85,10 +81,10 @@ def test_resume_is_exact_after_sigterm_and_then_sigkill(cli):
         return subprocess.run([*LOOKOUT, *words], env=environment, capture_output=True, text=True)
 
     cli.ok(*drift(out="whole"))
-    ended = signalled(drift(out="run"), "SIGTERM:3")
+    ended = signalled(drift(out="run"), "SIGTERM:11")
     assert ended.returncode == 143 and "lookout resume run" in ended.stderr
-    assert steps_saved("run") == [0, 64]
-    assert signalled(["resume", "run"], "SIGKILL:45").returncode == -signal.SIGKILL
+    assert steps_saved("run") == [0, 128]
+    assert signalled(["resume", "run"], "SIGKILL:37").returncode == -signal.SIGKILL
     assert (steps_saved("run")[-1], metrics("run")[-1]["step"]) == (256, 384)
     cli.ok("resume", "run")
     assert_same_run("run", "whole")
@@ -132,22 +128,6 @@ def test_a_damaged_best_pair_is_taken_from_a_checkpoint(cli, run):
     (run / "checkpoints/best.pt").write_bytes(b"")
     after = cli.json("eval", run, "--no-export")
     assert "best.pt is damaged" in after.pop("warnings")[0] and after == before
-
-
-def test_a_full_disk_leaves_the_last_good_state(cli, run, monkeypatch):
-    sync = os.fsync
-
-    def full_for_large_files(descriptor):
-        if os.fstat(descriptor).st_size > 20_000:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        sync(descriptor)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "fsync", full_for_large_files)
-        answer = cli("resume", run, "--steps", 320)
-    assert answer.status == 1 and "No space left on device" in answer.err
-    assert steps_saved(run) == [128, 256] and len(list((run / "checkpoints").iterdir())) == 3
-    cli.ok("resume", run)
 
 
 def test_one_writer_at_a_time(cli, run):

@@ -15,6 +15,7 @@ def add_flags(parser: Parser) -> None:
     add("--steps", metavar="N", help="A new total, which counts the steps already taken.")
     add("--task", metavar="TASK", help="The run's task, if its file has moved.")
     add("--device", help="Where the networks run from now on: cpu, cuda or cuda:N.")
+    add("--step-timeout", metavar="X", help="Seconds that a step of the task may take from now on.")
     add("--quiet", action="store_true", help="Print only warnings.")
 
 

@@ -1,0 +1,1 @@
+"""Ends a run whose task hangs in this process. Workers are timed by their parent."""
