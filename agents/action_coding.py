@@ -7,8 +7,10 @@ import numpy as np
 from gymnasium import spaces
 
 from lookout.agents.heads import Bernoulli, Categorical, Gaussian, Head, Product
+from lookout.agents.sac.squashed import SquashedGaussian
 from lookout.envs.actions import action_bounds, blank_actions
 from lookout.envs.arrays import Array, Floats
+from lookout.envs.errors import InputError
 
 _WIDEST_BOUND = 1e15  # People write the largest float32 where they mean no bound.
 
@@ -21,8 +23,9 @@ class ActionCoding:
         self._blank = blank_actions(space, 0)
         low, high = (bound.astype(np.float64).ravel() for bound in action_bounds(space))
         self._low, self._high = low, high
+        bounded = (low > -_WIDEST_BOUND) & (high < _WIDEST_BOUND)
+        self._bounded = bool(bounded.all())
         if isinstance(space, spaces.Box):
-            bounded = (low > -_WIDEST_BOUND) & (high < _WIDEST_BOUND)
             first, last = np.where(bounded, low, -1), np.where(bounded, high, 1)
             self._origin = np.clip((first + last) / 2, low, high)
             self._unit = np.where(last > first, (last - first) / 2, 1)
@@ -32,9 +35,15 @@ class ActionCoding:
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             self.levels[:] = high - low + 1
 
-    def head(self) -> Head:
+    def head(self, squashed: bool = False) -> Head:
+        """With `squashed`, continuous choices stay within the bounds, and need no clipping."""
         if isinstance(self._space, spaces.Box):
-            return Gaussian(len(self.levels))
+            if squashed and not self._bounded:
+                raise InputError(
+                    f"SAC needs bounds on every action, and the task's are {self._space}. "
+                    "Give the space bounds, or set player_algo to 'ppo'."
+                )
+            return (SquashedGaussian if squashed else Gaussian)(len(self.levels))
         if isinstance(self._space, spaces.MultiBinary):
             return Bernoulli(len(self.levels))
         parts = [Categorical(int(options)) for options in self.levels]

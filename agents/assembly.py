@@ -30,6 +30,7 @@ class PairDesign:
     last_action: bool
     hidden: int
     memory: MemoryKind
+    squashed: bool = False
 
 
 def build_pair(
@@ -50,12 +51,13 @@ def build_pair(
 
     player_encoder = Encoder(terms, before_orders=False, last_action=True)
     if design.single_agent:
-        head = Product([actions.head(), Bernoulli(measurements)])
+        head: Head = Product([actions.head(), Bernoulli(measurements)])
         both = SingleAgent(policy("player", head, player_encoder), actions, measurements)
         return Pair(both, both)
 
     if player is None and design.player == "learned":
-        player = LearnedPlayer(policy("player", actions.head(), player_encoder), actions)
+        head = actions.head(design.squashed)
+        player = LearnedPlayer(policy("player", head, player_encoder), actions)
     elif player is None:
         player = rule_player(design.player, domain, terms)
 

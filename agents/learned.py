@@ -26,7 +26,7 @@ class LearnedObserver(Observer):
 
         def probability() -> Floats:
             chances = np.zeros(request.shape)
-            chances[rows] = masking.probability(turn.outputs)
+            chances[rows] = masking.drawn_probability(turn.outputs, turn.choice)
             return chances
 
         if masking.repeats and request.any():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, softmax
 
+from lookout.agents.beta import BetaBernoulli
 from lookout.agents.heads import Bernoulli, Categorical, Head
 from lookout.envs.arrays import Bools, Floats
 from lookout.envs.catalogue import count_masks
@@ -36,6 +37,10 @@ class Masking(ABC):
     def probability(self, outputs: Floats) -> Floats:
         """The chance that a turn asks for each measurement: [N, size] -> [N, M]."""
 
+    def drawn_probability(self, outputs: Floats, choice: Floats) -> Floats:
+        """The chance from which this choice's request was drawn, [N, M]."""
+        return self.probability(outputs)
+
     def logits(self, log_odds: Floats) -> Floats:
         """The outputs that add these log-odds to each measurement's order: [M] -> [size]."""
         options = np.arange(self.head().size, dtype=np.float32)[:, None]
@@ -60,6 +65,25 @@ class Independent(Masking):
 
     def logits(self, log_odds: Floats) -> Floats:
         return log_odds
+
+
+class Probability(Masking):
+    """A Beta-distributed chance for each measurement, from which its yes or no is drawn."""
+
+    def head(self) -> Head:
+        return BetaBernoulli(self.count)
+
+    def request(self, choice: Floats) -> Bools:
+        return choice[:, : self.count] > 0
+
+    def probability(self, outputs: Floats) -> Floats:
+        return np.asarray(expit(outputs[:, : self.count]))
+
+    def drawn_probability(self, outputs: Floats, choice: Floats) -> Floats:
+        return choice[:, self.count :]
+
+    def logits(self, log_odds: Floats) -> Floats:
+        return np.pad(log_odds, (0, self.count))
 
 
 class Joint(Masking):
@@ -105,4 +129,5 @@ MASKINGS: dict[str, type[Masking]] = {
     "joint": Joint,
     "serial": Serial,
     "adaptive": Adaptive,
+    "probability": Probability,
 }

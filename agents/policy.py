@@ -28,6 +28,7 @@ class Turn:
     features: Floats  # [N, H]
     outputs: Floats  # [N, size] with the choices that were not allowed ruled out
     choice: Floats  # [N, width]
+    known: Knowledge  # Of all B episodes. It is as the policy saw it only until `on_turn` returns.
 
 
 @dataclass
@@ -80,7 +81,7 @@ class Policy:
         if allowed is not None:
             outputs = np.where(allowed[rows], outputs, np.float32(RULED_OUT))
         choice = self.head.sample(outputs, None if context.deterministic else context.rng)
-        turn = Turn(self.role, rows, inputs, features, outputs, choice)
+        turn = Turn(self.role, rows, inputs, features, outputs, choice, known)
         context.on_turn(turn)
         return turn
 

@@ -111,11 +111,13 @@ class Collector:
         """Play one more step on copies, never charged, for each role's value of what follows."""
         desk = Desk.join([end.desk for end in loose_ends])
         context = Context.join([end.context for end in loose_ends])
-        rehearsed: list[Turn] = []
-        context.on_turn = rehearsed.append
-        self.pair.take_turns(desk, context)
         rows = np.concatenate([end.rows for end in loose_ends])
-        for role, turns in rollout.turns.items():
-            after = np.concatenate([end.last_turn[role] for end in loose_ends])
-            first = next(turn for turn in rehearsed if turn.role == role)
-            turns.set_tails(after, rows, first, desk.state)
+        waiting = dict(rollout.turns)
+
+        def record_first(turn: Turn) -> None:
+            if turns := waiting.pop(turn.role, None):
+                after = np.concatenate([end.last_turn[turn.role] for end in loose_ends])
+                turns.set_tails(after, rows, turn, desk.state)
+
+        context.on_turn = record_first
+        self.pair.take_turns(desk, context)

@@ -51,7 +51,7 @@ class Turns:
         if self.count.max() == len(self.reward):
             self._grow()
         where = self.count[0] if self._even else (self.count[turn.rows], self._columns[turn.rows])
-        self.inputs[where] = self.with_state(turn.inputs, state[turn.rows])
+        self.inputs[where] = self._row(turn, state[turn.rows])
         self.features[where] = turn.features
         self.outputs[where] = turn.outputs
         self.choice[where] = turn.choice
@@ -63,7 +63,7 @@ class Turns:
 
     def set_tails(self, after: Ints, rows: Ints, turn: Turn, state: Floats) -> None:
         self.tail_turn, self.tail_row = after, rows
-        self.tail_inputs, self.tail_features = self.with_state(turn.inputs, state), turn.features
+        self.tail_inputs, self.tail_features = self._row(turn, state), turn.features
 
     def with_state(self, inputs: Floats, state: Floats) -> Floats:
         """Append the true state to a policy's inputs. What is not finite becomes the mean."""
@@ -73,6 +73,10 @@ class Turns:
         both[:, : inputs.shape[1]] = inputs
         self.policy.encoder.normalizer.write(both, inputs.shape[1], state, np.isfinite(state))
         return both
+
+    def _row(self, turn: Turn, state: Floats) -> Floats:
+        """What `inputs` keeps of a turn."""
+        return self.with_state(turn.inputs, state)
 
     def _grow(self) -> None:
         for name in ("inputs", "features", "outputs", "choice", "reward", "closes_step", "ends"):

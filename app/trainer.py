@@ -10,9 +10,12 @@ from lookout.agents.pair import Pair
 from lookout.agents.policy import Role
 from lookout.agents.ppo import PPO
 from lookout.agents.rollout import Collector, Rollout
+from lookout.agents.sac.learner import SAC
+from lookout.agents.sac.transitions import RawTurns
 from lookout.app.compute import torch_seeded, without_denormals
 from lookout.app.config.settings import Settings
 from lookout.app.incentives import Incentives
+from lookout.app.off_policy import learn_from_replay, make_sac, reward_per_cost
 from lookout.app.schedules import active_roles, ppo_options
 from lookout.app.tally import Tally
 from lookout.envs.arrays import Floats
@@ -35,6 +38,7 @@ class Trainer:
     ) -> None:
         self.settings, self.pair, self.terms = settings, pair, sensing.terms
         self.steps = 0
+        self._shaped = set(shaping)
         self.incentives = Incentives(settings, self.terms, shaping)
         rng = np.random.default_rng(seed_for(Purpose.TRAINING, settings.seed, 1))
         self.collector = Collector(pair, sensing, settings.rollout, settings.privileged_critic, rng)
@@ -43,8 +47,8 @@ class Trainer:
 
         with torch_seeded(settings.seed + 1):
             self.learners = {
-                role: PPO(policy, self.collector.turns[role].state_size, rng.spawn(1)[0])
-                for role, policy in pair.policies.items()
+                role: self._new_learner(role, rng.spawn(1)[0])
+                for role in pair.policies
                 if role != settings.freeze
             }
         if settings.privileged_critic:
@@ -65,12 +69,16 @@ class Trainer:
         """One rollout and its updates. Gives their metrics, with a dictionary for each role."""
         settings = self.settings
         length = min(settings.rollout, -(-(settings.steps - self.steps) // settings.envs))
-        roles = active_roles(settings, self.learners, self.steps)
-        rollout = self.collector.collect(length, roles, self.reward)
-        if settings.threads == 1 or len(rollout.turns) == 1:
-            reports = [self._update(role, rollout) for role in rollout.turns]
+        active = active_roles(settings, self.learners, self.steps)
+        # A SAC role fills its replay in its partner's phases too.
+        waiting = [r for r in self.learners if r not in active and settings.algo_of(r) == "sac"]
+        rollout = self.collector.collect(length, active + waiting, self.reward)
+        for role in waiting:
+            self._update(role, rollout, active=False)
+        if settings.threads == 1 or len(active) == 1:
+            reports = [self._update(role, rollout) for role in active]
         else:
-            first, second = rollout.turns
+            first, second = active
             with ThreadPoolExecutor(1) as helper:
                 other = helper.submit(self._update, second, rollout)
                 reports = [self._update(first, rollout), other.result()]
@@ -79,7 +87,7 @@ class Trainer:
         metrics |= self.incentives.steer(
             self.pair.observer, metrics, length * settings.envs, self.progress
         )
-        return metrics | dict(zip(rollout.turns, reports, strict=True))
+        return metrics | dict(zip(active, reports, strict=True))
 
     def reward(self, role: Role, step: Step) -> Floats:
         """What a role learns from for one step, [B]."""
@@ -115,10 +123,29 @@ class Trainer:
         sensing.seed(seed_for(Purpose.TRAINING, seed, 0, self.steps))
         sensing.stagger(self.collector.context.rng)
 
-    def _update(self, role: Role, rollout: Rollout) -> dict[str, float]:
+    def _new_learner(self, role: Role, rng: np.random.Generator) -> PPO | SAC:
+        settings, policy = self.settings, self.pair.policies[role]
+        state_size = self.collector.turns[role].state_size
+        if settings.algo_of(role) == "ppo":
+            return PPO(policy, state_size, rng)
+        self.collector.turns[role] = RawTurns(policy, settings.rollout, settings.envs, state_size)
+        return make_sac(settings, self.terms, self.pair, role, rng)
+
+    def _update(self, role: Role, rollout: Rollout, active: bool = True) -> dict[str, float]:
         learner = self.learners[role]
-        options = ppo_options(self.settings, self.terms, role, self.progress)
-        with without_denormals():
-            report = learner.update(rollout.turns[role], options)
-        learner.policy.encoder.normalizer.update(np.concatenate(rollout.samples))
-        return report | {"learning_rate": options.learning_rate, "ent_coef": options.ent_coef}
+        if isinstance(learner, SAC):
+            # A shaping may do anything with the cost, so its rewards stay as they were paid.
+            shaped = role in self._shaped
+            rate = 0.0 if shaped else reward_per_cost(self.reward, role, rollout.steps[-1])
+            with without_denormals():
+                report = learn_from_replay(
+                    learner, self.settings, rollout, self.steps, rate, active
+                )
+        else:
+            options = ppo_options(self.settings, self.terms, role, self.progress)
+            with without_denormals():
+                report = learner.update(rollout.turns[role], options)
+            report |= {"learning_rate": options.learning_rate, "ent_coef": options.ent_coef}
+        if active:
+            learner.policy.encoder.normalizer.update(np.concatenate(rollout.samples))
+        return report

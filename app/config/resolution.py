@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from lookout.app.config.files import read_config
+from lookout.app.config.sac_settings import SAC_DEFAULTS
 from lookout.app.config.settings import PLAIN_TASK_DEFAULTS, Settings
 from lookout.app.config.values import checked_settings
 from lookout.envs.errors import InputError
@@ -21,11 +22,16 @@ PathName = str | os.PathLike[str]
 _FEWEST_ROLLOUTS, _FEWEST_ENVS = 120, 16
 
 # Giving a key cancels these in the layers below, where they would make it void.
-_CANCELS = {"prices": ("price",), "price": ("price_range",)}
+_CANCELS = {
+    "prices": ("price",),
+    "price": ("price_range",),
+    "algo": ("player_algo", "observer_algo"),
+}
+_ALGOS = ("algo", "player_algo", "observer_algo")
 # The settings that can contradict one another.
 _ENTANGLED = (
     *("masking", "schedule", "single_agent", "freeze", "target_spend"),
-    *("observer_cost_share", "observer", "player"),
+    *("observer_cost_share", "observer", "player", *_ALGOS),
 )
 
 
@@ -48,8 +54,17 @@ def resolve(task: Any, chosen: Layer, inherited: Layer | None = None) -> tuple[T
     loaded = load_task(task, *arguments)
     folder = Path((loaded.reference or "").rpartition(":")[0]).parent
     preset = _layer(loaded.domain.preset, folder, f"The preset of {loaded.name}: ")
-    defaults = {} if loaded.batched else PLAIN_TASK_DEFAULTS
-    settings = _reconciled(_stacked(defaults, preset, inherited or {}), chosen)
+    inherited = inherited or {}
+    if chosen.get("freeze") == "player" and "player_algo" in inherited:
+        # Whoever learns beside it, a frozen player goes on acting as it did.
+        kept = inherited["player_algo"] or inherited["algo"]
+        chosen = chosen | {"player_algo": chosen.get("player_algo") or kept}
+    # The algorithms come first, since the other defaults depend on them.
+    algos = _reconciled(_stacked(preset, inherited), chosen).algos
+    settings = _reconciled(_stacked(_suggested(loaded, preset, algos), inherited), chosen)
+    if set(algos.values()) == {"sac"} and "learning_rate" in chosen:
+        rate = chosen.get("sac_learning_rate", settings.learning_rate)
+        settings = settings.model_copy(update={"sac_learning_rate": rate})
     if "steps" in chosen and "envs" not in chosen:
         sizes = _sizes_for_short_run(settings)
         settings = settings.model_copy(update={k: v for k, v in sizes.items() if k not in chosen})
@@ -58,6 +73,19 @@ def resolve(task: Any, chosen: Layer, inherited: Layer | None = None) -> tuple[T
     ):
         loaded = load_task(task, settings.task_args, settings.max_episode_steps)
     return loaded, settings
+
+
+def _suggested(task: Task, preset: Layer, algos: Mapping[str, str]) -> Layer:
+    """The defaults and the preset, without sizes that it meant for the other algorithm."""
+    defaults: Layer = {} if task.batched else PLAIN_TASK_DEFAULTS
+    uses_sac = "sac" in algos.values()
+    if uses_sac:
+        defaults = _stacked(defaults, SAC_DEFAULTS)
+    if algos.get("observer") == "sac":
+        defaults["masking"] = "probability"
+    if uses_sac != any(preset.get(name) == "sac" for name in _ALGOS):
+        preset = {name: value for name, value in preset.items() if name not in SAC_DEFAULTS}
+    return _stacked(defaults, preset)
 
 
 def _sizes_for_short_run(settings: Settings) -> Layer:

@@ -4,8 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from lookout.app.config.sac_settings import SACSettings
 from lookout.app.config.sb3_settings import SB3Settings
 from lookout.app.config.section import Amount, Count, Positive, Section, Share
+
+Algo = Literal["ppo", "sac"]
 
 PLAIN_TASK_DEFAULTS = {
     "steps": 1_000_000,
@@ -62,8 +65,8 @@ class AgentSettings(Section):
     """learned, full, none, random[:P], every:K, fixed:a,b, or a rule that the task names."""
     player: str = "learned"
     """learned, random, or a rule that the task names."""
-    masking: Literal["independent", "joint", "serial", "adaptive"] = "independent"
-    """How a learned observer chooses."""
+    masking: Literal["independent", "joint", "serial", "adaptive", "probability"] = "independent"
+    """How a learned observer chooses; with SAC, probability unless you say otherwise."""
     single_agent: bool = False
     """One network picks the action and the next mask."""
     last_action: bool = True
@@ -81,8 +84,12 @@ class ScheduleSettings(Section):
     """Task steps, summed over environments. Schedules span them."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """The same seed repeats a run."""
-    algo: Literal["ppo"] = "ppo"
-    """The learning algorithm."""
+    algo: Algo = "ppo"
+    """The learning algorithm. SAC brings its own defaults for the steps, sizes and memory."""
+    player_algo: Algo | None = None
+    """The player's, if it differs."""
+    observer_algo: Algo | None = None
+    """The observer's, if it differs."""
     schedule: Literal["joint", "alternate"] = "joint"
     """Both roles learn from every rollout, or they take turns, the player first."""
     phase_steps: Count = 32_768
@@ -157,6 +164,7 @@ class Settings(
     # Pydantic lists the fields of the last base first.
     RunningSettings,
     SB3Settings,
+    SACSettings,
     PPOSettings,
     ScheduleSettings,
     AgentSettings,
@@ -164,6 +172,20 @@ class Settings(
     TaskSettings,
 ):
     """Flags override a settings file, which overrides the task's preset, which overrides these."""
+
+    def algo_of(self, role: str) -> Algo:
+        return (self.player_algo if role == "player" else self.observer_algo) or self.algo
+
+    @property
+    def algos(self) -> dict[str, Algo]:
+        """The algorithm of each role that learns."""
+        roles = (role for role in ("observer", "player") if getattr(self, role) == "learned")
+        return {role: self.algo_of(role) for role in roles if role != self.freeze}
+
+    @property
+    def squashed(self) -> bool:
+        """The player's continuous actions pass through a tanh."""
+        return self.algo_of("player") == "sac"
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
@@ -178,6 +200,8 @@ class Settings(
                 "single_agent is one network for both roles, so it takes no observer, player, "
                 "masking, schedule or freeze."
             )
+        if self.single_agent and "sac" in self.algos.values():
+            raise ValueError("single_agent learns with PPO only, so it cannot take the algo 'sac'.")
         if self.freeze in learned and self.init is None:
             raise ValueError(f"freeze needs init, a run with the {self.freeze} to keep.")
         if self.target_spend is not None and "observer" not in learned - {self.freeze}:

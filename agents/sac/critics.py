@@ -1,0 +1,152 @@
+"""Two critics and their slowly following targets, stacked so that one product serves both.
+
+Each has two hidden layers, normalised before the rectifier (Ba et al. 2016), which keeps values
+from running away at high learning rates. A layer is [2, I + 1, O], with the bias as last row.
+"""
+
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy import float32
+
+from lookout.agents.sac.adam import FlatAdam
+from lookout.envs.arrays import Floats
+from lookout.envs.compiled import kernel
+from lookout.reward_shaping.scaling import ReturnScale
+
+EPSILON = 1e-5
+
+
+class Hidden(NamedTuple):
+    rectified: Floats  # [2, N, H]
+    normalized: Floats  # [2, N, H]
+    gain: Floats  # [2, N] what the normalisation multiplied by
+
+
+class Trace(NamedTuple):
+    inputs: Floats
+    first: Hidden
+    second: Hidden
+
+
+class TwinCritics:
+    """The first output is a value in the units of `scale`. Any others are differences from it."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int, rng: np.random.Generator) -> None:
+        layers = []
+        for fan_in, fan_out in pairwise((inputs, hidden, hidden, outputs)):
+            uniform = rng.uniform(-1, 1, (2, fan_in + 1, fan_out)).astype(float32)
+            layers.append(torch.from_numpy(uniform) / fan_in**0.5)
+        layers[-1].mul_(0.1)
+        self.optimizer = FlatAdam(layers)
+        self.scale = ReturnScale()
+        self._target = self.optimizer.weights.clone()
+        ends = np.cumsum([layer.numel() for layer in layers])[:-1]
+        self.layers, self.gradients, self.target_layers = (
+            [
+                part.reshape(layer.shape)
+                for part, layer in zip(np.split(flat.numpy(), ends), layers, strict=True)
+            ]
+            for flat in (self.optimizer.weights, self.optimizer.gradient, self._target)
+        )
+
+    def forward(self, inputs: Floats, target: bool = False) -> tuple[Floats, Trace]:
+        """[N, I] -> [2, N, O]"""
+        embed, judge, emit = self.target_layers if target else self.layers
+        first = Hidden(*_activate(inputs @ embed[:, :-1], embed))
+        second = Hidden(*_activate(first.rectified @ judge[:, :-1], judge))
+        return second.rectified @ emit[:, :-1] + emit[:, -1:], Trace(inputs, first, second)
+
+    def backward(self, trace: Trace, d_outputs: Floats) -> None:
+        """Set the gradients of the weights, from those of the outputs, [2, N, O]."""
+        layer_inputs = trace.inputs, trace.first.rectified, trace.second.rectified
+        slopes = *self._hidden_slopes(trace, d_outputs), d_outputs
+        ones = np.ones(len(trace.inputs), float32)
+        for gradient, inputs, slope in zip(self.gradients, layer_inputs, slopes, strict=True):
+            np.matmul(inputs.mT, slope, out=gradient[:, :-1])
+            np.matmul(ones, slope, out=gradient[:, -1])
+
+    def input_slopes(self, trace: Trace, d_outputs: Floats, count: int) -> Floats:
+        """The gradient in the last `count` inputs, summed over the twins, [N, count]."""
+        d_first, _ = self._hidden_slopes(trace, d_outputs)
+        one, other = d_first @ self.layers[0][:, -1 - count : -1].mT
+        return np.asarray(one + other)
+
+    def rescale(self, returns: Floats) -> None:
+        """Move the units toward those of these returns, and keep every estimate as it was."""
+        gain, shift = self.scale.update(returns, np.zeros(1))
+        for emit in (self.layers[-1], self.target_layers[-1]):
+            emit *= gain
+            emit[:, -1, 0] += shift
+
+    def step(self, learning_rate: float, tau: float) -> None:
+        self.optimizer.step(learning_rate)
+        self._target.lerp_(self.optimizer.weights, tau)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "weights": self.optimizer.weights.numpy(),
+            "target": self._target.numpy(),
+            "scale": asdict(self.scale),
+            "optimizer": self.optimizer.state_dict(),
+        }
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self.optimizer.weights.copy_(torch.as_tensor(saved["weights"]))
+        self._target.copy_(torch.as_tensor(saved["target"]))
+        self.scale = ReturnScale(**saved["scale"])
+        self.optimizer.load_state_dict(saved["optimizer"])
+
+    def _hidden_slopes(self, trace: Trace, d_outputs: Floats) -> tuple[Floats, Floats]:
+        """The gradients before each hidden layer's normalisation."""
+        _, judge, emit = (layer[:, :-1].mT for layer in self.layers)
+        # NumPy's matrix product is slow where the shared axis has length 1.
+        d_second = d_outputs * emit if emit.shape[1] == 1 else d_outputs @ emit
+        _deactivate(d_second, trace.second.normalized, trace.second.gain)
+        d_first = d_second @ judge
+        _deactivate(d_first, trace.first.normalized, trace.first.gain)
+        return d_first, d_second
+
+
+@kernel
+def _activate(products: Floats, layer: Floats) -> tuple[Floats, Floats, Floats]:
+    """Add the layer's bias and normalise, in place, and give the fields of a `Hidden`."""
+    twins, rows, width = products.shape
+    rectified, gain = np.empty_like(products), np.empty((twins, rows), float32)
+    for twin in range(twins):
+        bias, values, positive = layer[twin, -1], products[twin], rectified[twin]
+        for row in range(rows):
+            mean, variance = float32(0), float32(0)
+            for unit in range(width):
+                values[row, unit] += bias[unit]
+                mean += values[row, unit]
+            mean /= float32(width)
+            for unit in range(width):
+                variance += (values[row, unit] - mean) ** 2
+            factor = float32(1) / np.sqrt(variance / float32(width) + float32(EPSILON))
+            gain[twin, row] = factor
+            for unit in range(width):
+                value = values[row, unit] = (values[row, unit] - mean) * factor
+                positive[row, unit] = float32(0) if value < 0 else value  # Unlike max, keeps NaN.
+    return rectified, products, gain
+
+
+@kernel
+def _deactivate(slopes: Floats, normalized: Floats, gain: Floats) -> None:
+    """Carry a gradient back through `_activate`, in place."""
+    twins, rows, width = slopes.shape
+    for twin in range(twins):
+        slope, values = slopes[twin], normalized[twin]
+        for row in range(rows):
+            mean, along = float32(0), float32(0)
+            for unit in range(width):
+                passed = slope[row, unit] * float32(values[row, unit] > 0)
+                slope[row, unit] = passed
+                mean += passed
+                along += passed * values[row, unit]
+            mean, along, factor = mean / float32(width), along / float32(width), gain[twin, row]
+            for unit in range(width):
+                slope[row, unit] = factor * (slope[row, unit] - mean - along * values[row, unit])

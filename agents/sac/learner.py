@@ -1,0 +1,254 @@
+"""One role's soft actor-critic.
+
+The critics read what PPO's does: the role's inputs, the true state if allowed, and the features of
+a recurrent actor. Values and the temperature are in the running units of the returns, so that no
+setting depends on the units of reward.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lookout.agents.fused.constants import RULED_OUT
+from lookout.agents.policy import Policy
+from lookout.agents.sac.actor_pass import actor_pass
+from lookout.agents.sac.adam import FlatAdam
+from lookout.agents.sac.critics import TwinCritics
+from lookout.agents.sac.options import options_of
+from lookout.agents.sac.replay import Replay, ReplayDesign
+from lookout.agents.sac.squashed import SquashedGaussian
+from lookout.envs.arrays import Floats
+from lookout.envs.errors import TaskError
+
+_FIRST_TEMPERATURE, _LOWEST_TEMPERATURE, _HIGHEST_TEMPERATURE = 0.1, 1e-5, 1.0
+_ADVANTAGE_UNIT = 0.1  # One choice matters far less than values differ, so its outputs are finer.
+
+
+@dataclass(frozen=True)
+class SACOptions:
+    """The settings of the same names, at their values for some updates.
+
+    Attributes:
+        reward_per_cost: What one unit of the replay's costs takes from the reward today.
+        progress: The share of the run that is done. The entropy's target falls with it.
+    """
+
+    learning_rate: float
+    batch: int
+    tau: float
+    recency: float
+    reward_per_cost: float
+    progress: float
+
+
+class Sample(NamedTuple):
+    """N turns, and the turns that their targets bootstrap from."""
+
+    inputs: Floats  # [N, I] the critics'
+    outputs: Floats  # [N, size] the actor's, as it is now
+    choice: Floats  # [N, width]
+    reward: Floats  # [N]
+    discount: Floats  # [N]
+    next_inputs: Floats  # [N, I]
+    next_outputs: Floats  # [N, size] only for continuous actions
+
+
+class Lesson(NamedTuple):
+    slopes: Floats  # [N, size] of what the actor maximises
+    value_loss: float
+    value: float
+    entropy: float
+
+
+class SAC(ABC):
+    """Its critics take `actions` further inputs, and give `options` further outputs."""
+
+    _temperature_rate: float
+
+    def __init__(
+        self,
+        policy: Policy,
+        design: ReplayDesign,
+        rng: np.random.Generator,
+        actions: int = 0,
+        options: int = 0,
+    ) -> None:
+        encoder, actor = policy.encoder, policy.actor
+        self.policy, self.rng = policy, rng
+        self.replay = Replay(policy, design)
+        self._actions = actions
+        self._features = actor.hidden if actor.memory.state_size else 0
+        seen = encoder.size + design.privileged * encoder.normalizer.size
+        self.critics = TwinCritics(seen + self._features + actions, actor.hidden, 1 + options, rng)
+        self.optimizer = FlatAdam(actor.parameters())
+        self.temperature = _FIRST_TEMPERATURE
+
+    def update(self, count: int, options: SACOptions) -> dict[str, float]:
+        """Make `count` updates, and give the means of their diagnostics."""
+        if not count:
+            return {}
+        with np.errstate(all="ignore"):  # What is not finite gets a message of its own.
+            records = [self._update_once(options) for _ in range(count)]
+        means = dict(zip(Lesson._fields[1:], np.mean(records, axis=0).tolist(), strict=True))
+        return means | {"temperature": self.temperature * self.critics.scale.std}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "critics": self.critics.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "temperature": self.temperature,
+            "replay": self.replay.state_dict(),
+            "rng": self.rng.bit_generator.state,
+        }
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self.critics.load_state_dict(saved["critics"])
+        self.optimizer.load_state_dict(saved["optimizer"])
+        self.temperature = saved["temperature"]
+        self.replay.load_state_dict(saved["replay"])
+        self.rng.bit_generator.state = saved["rng"]
+
+    @abstractmethod
+    def _learn(self, sample: Sample, options: SACOptions) -> Lesson:
+        """Update the critics, and find out how the actor should change."""
+
+    @abstractmethod
+    def _target_entropy(self, progress: float) -> float: ...
+
+    def _update_once(self, options: SACOptions) -> tuple[float, ...]:
+        actor, size, held = self.policy.actor, self.policy.encoder.size, self.replay.entries.arrays
+        batch = self.replay.sample(options.batch, options.recency, self.rng)
+        inputs = self.replay.inputs(batch.entries, self._features + self._actions)
+        traced, turns = len(batch.starts), batch.entries[batch.now]
+        outputs, features, backward = actor_pass(
+            actor, inputs[:traced, :size].copy(), batch.starts, batch.memory
+        )
+        if self._features:
+            inputs[:, -self._features - self._actions :][:, : self._features] = features
+            next_outputs = outputs[batch.then]
+        elif self._actions:
+            next_outputs = actor.step(inputs[batch.then, :size].copy(), batch.memory)[0]
+        else:
+            next_outputs = outputs[:0]
+        own_outputs = outputs[batch.now]
+        if self.replay.design.restricted:
+            own_outputs = np.where(held["ruled_out"][turns], np.float32(RULED_OUT), own_outputs)
+        reward = held["reward"][turns] - options.reward_per_cost * held["cost"][turns]
+        now = inputs[batch.now], own_outputs, held["choice"][turns]
+        then = inputs[batch.then], next_outputs
+        lesson = self._learn(Sample(*now, reward, held["discount"][turns], *then), options)
+
+        self._require_finite(float(lesson.slopes.sum()))
+        d_outputs = np.zeros_like(outputs)
+        d_outputs[batch.now] = lesson.slopes / -len(turns)
+        backward(d_outputs)
+        self.optimizer.step(options.learning_rate)
+
+        shortfall = min(max(self._target_entropy(options.progress) - lesson.entropy, -1), 1)
+        temperature = self.temperature * math.exp(self._temperature_rate * shortfall)
+        self.temperature = min(max(temperature, _LOWEST_TEMPERATURE), _HIGHEST_TEMPERATURE)
+        return lesson[1:]
+
+    def _returns(self, sample: Sample, bonus: Floats | float = 0.0) -> Floats:
+        """The targets, in units of reward, by the more cautious of the target critics."""
+        one, other = self.critics.forward(sample.next_inputs, target=True)[0][..., 0]
+        future = self.critics.scale.restored(np.minimum(one, other) + bonus, np.zeros(1))
+        return sample.reward + sample.discount * future
+
+    def _errors(self, estimates: Floats, returns: Floats) -> tuple[Floats, float]:
+        """The gradient of the critics' loss in their estimates, [2, N], and that loss."""
+        errors = estimates - self.critics.scale.standardized(returns, np.zeros(1)).astype("f")
+        loss = 0.5 * float(np.vdot(errors, errors)) / errors.size
+        self._require_finite(loss)
+        return errors / len(returns), loss
+
+    def _require_finite(self, value: float) -> None:
+        if not math.isfinite(value):
+            raise TaskError(
+                f"The {self.policy.role}'s loss is not finite, so training stopped before it "
+                "could reach the weights. Try a lower sac_learning_rate."
+            )
+
+
+class ContinuousSAC(SAC):
+    """The critics read the action, and the actor climbs their slope. Entropy is per dimension."""
+
+    _temperature_rate = 0.003
+
+    def __init__(self, policy: Policy, design: ReplayDesign, rng: np.random.Generator) -> None:
+        assert isinstance(policy.head, SquashedGaussian)
+        super().__init__(policy, design, rng, actions=policy.head.width)
+        self._head = policy.head
+
+    def _learn(self, sample: Sample, options: SACOptions) -> Lesson:
+        critics, head, action = self.critics, self._head, np.s_[:, -self._actions :]
+        following = head.draw(sample.next_outputs, self.rng)
+        sample.next_inputs[action] = following.action
+        # Centred, so that the bonus is no reason to prolong an episode, or to end it.
+        surprise = following.log_prob.mean() - following.log_prob
+        returns = self._returns(sample, self.temperature * surprise)
+        critics.rescale(returns)
+
+        sample.inputs[action] = sample.choice
+        values, trace = critics.forward(sample.inputs)
+        errors, loss = self._errors(values[..., 0], returns)
+        critics.backward(trace, errors[..., None])
+        critics.step(options.learning_rate, options.tau)
+
+        draw = head.draw(sample.outputs, self.rng)
+        sample.inputs[action] = draw.action
+        values, trace = critics.forward(sample.inputs)
+        first_is_lower = values[0] < values[1]
+        lower = np.array([first_is_lower, ~first_is_lower], np.float32)
+        slopes = head.slopes(draw, critics.input_slopes(trace, lower, head.width), self.temperature)
+        entropy = -float(draw.log_prob.mean()) / head.width
+        return Lesson(slopes, loss, float(returns.mean()), entropy)
+
+    def _target_entropy(self, progress: float) -> float:
+        return -0.5 - 2 * progress**2
+
+
+class DiscreteSAC(SAC):
+    """Q = V + sum over options of advantage * (taken - chance). Entropy is a share of its most.
+
+    Args:
+        prices: [K] What each option is expected to cost. That part of its advantage is known, so
+            the critics learn only what an order brings.
+    """
+
+    _temperature_rate = 0.02
+
+    def __init__(
+        self, policy: Policy, design: ReplayDesign, rng: np.random.Generator, prices: Floats | None
+    ) -> None:
+        self._options = options_of(policy.head)
+        count = self._options.count
+        super().__init__(policy, design, rng, options=count)
+        self._prices = np.zeros(count) if prices is None else prices[:count]
+
+    def _learn(self, sample: Sample, options: SACOptions) -> Lesson:
+        critics, charges = self.critics, options.reward_per_cost * self._prices
+        chances = self._options.chances(sample.outputs)
+        surprise = self._options.taken(sample.choice) - chances  # [N, K]
+        returns = self._returns(sample)
+        unknown = returns + surprise @ charges
+        critics.rescale(np.concatenate([returns, unknown]))
+
+        outputs, trace = critics.forward(sample.inputs)
+        weights = np.ones((len(surprise), outputs.shape[2]), np.float32)
+        weights[:, 1:] = _ADVANTAGE_UNIT * surprise
+        errors, loss = self._errors(np.einsum("tnk,nk->tn", outputs, weights), unknown)
+        critics.backward(trace, errors[..., None] * weights)
+        critics.step(options.learning_rate, options.tau)
+
+        advantage = _ADVANTAGE_UNIT / 2 * (outputs[0, :, 1:] + outputs[1, :, 1:])
+        advantage -= charges / critics.scale.std
+        slopes = self._options.slopes(sample.outputs, chances, advantage, self.temperature)
+        entropy = self._options.entropy(sample.outputs, chances)
+        return Lesson(slopes, loss, float(returns.mean()), entropy)
+
+    def _target_entropy(self, progress: float) -> float:
+        return 0.05 + 0.7 * (1 - progress) ** 2

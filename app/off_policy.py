@@ -1,0 +1,83 @@
+"""SAC as the trainer uses it: built from the settings, fed every rollout, updated when due."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lookout.agents.learned import LearnedObserver
+from lookout.agents.pair import Pair
+from lookout.agents.policy import Role
+from lookout.agents.rollout import Reward, Rollout
+from lookout.agents.sac.learner import SAC, ContinuousSAC, DiscreteSAC, SACOptions
+from lookout.agents.sac.replay import ReplayDesign
+from lookout.agents.sac.squashed import SquashedGaussian
+from lookout.app.config.settings import Settings
+from lookout.app.schedules import ppo_options
+from lookout.envs.sensing import Step
+from lookout.envs.terms import Terms
+
+
+def replay_design(settings: Settings, terms: Terms, pair: Pair, role: Role) -> ReplayDesign:
+    observer = pair.observer
+    repeats = isinstance(observer, LearnedObserver) and observer.masking.repeats
+    return ReplayDesign(
+        capacity=settings.replay,
+        rollout=settings.rollout,
+        privileged=settings.privileged_critic,
+        restricted=repeats and role == "observer",
+        gamma=ppo_options(settings, terms, role, 0).gamma,
+        n_step=settings.n_step,
+    )
+
+
+def make_sac(
+    settings: Settings, terms: Terms, pair: Pair, role: Role, rng: np.random.Generator
+) -> SAC:
+    policy, design = pair.policies[role], replay_design(settings, terms, pair, role)
+    if isinstance(policy.head, SquashedGaussian):
+        return ContinuousSAC(policy, design, rng)
+    prices = None
+    if role == "observer" and isinstance(pair.observer, LearnedObserver):
+        prices = pair.observer.masking.logits(np.mean(terms.price_bounds, axis=0))
+    return DiscreteSAC(policy, design, rng, prices)
+
+
+def reward_per_cost(reward: Reward, role: Role, step: Step) -> float:
+    """What one unit of cost takes from a role's unshaped reward at present."""
+    unpaid = replace(step, task_reward=np.zeros_like(step.cost), cost=np.ones_like(step.cost))
+    return -float(reward(role, unpaid)[0])
+
+
+def learn_from_replay(
+    learner: SAC, settings: Settings, rollout: Rollout, steps: int, rate: float, active: bool
+) -> dict[str, Any]:
+    """Store the rollout that began after `steps` steps. An `active` role then makes its updates.
+
+    Args:
+        rate: From `reward_per_cost`. Costs are stored apart from rewards, so that old turns are
+            charged as the price warm-up and the target spend have it now.
+    """
+    turns = rollout.turns[learner.policy.role]
+    cost = np.array([step.cost for step in rollout.steps])  # [steps, B]
+    turns.reward.T[turns.closes_step.T] += rate * cost.T.ravel()
+    learner.replay.add(turns, cost)
+    if not active:
+        return {}
+    progress = steps / settings.steps
+    options = SACOptions(
+        learning_rate=settings.sac_learning_rate * (1 - progress),
+        batch=settings.batch,
+        tau=settings.tau,
+        recency=settings.recency,
+        reward_per_cost=rate,
+        progress=progress,
+    )
+    count = _updates_by(settings, steps + cost.size) - _updates_by(settings, steps)
+    return learner.update(count, options) | {"learning_rate": options.learning_rate}
+
+
+def _updates_by(settings: Settings, steps: int) -> int:
+    warmup = min(settings.warmup_steps, settings.steps // 10)
+    return math.floor(max(steps - warmup, 0) * settings.updates_per_step)
