@@ -38,6 +38,7 @@ class Encoder:
         self._before_orders = before_orders
         self._actions = ActionCoding(terms.action_space)
         self._action_size = int(np.maximum(self._actions.levels, 1).sum()) if last_action else 0
+        self._unscaled = np.zeros(len(self._actions.levels)), np.ones(len(self._actions.levels))
         delays = any(measurement.delay for measurement in catalogue.measurements)
         # Without these, the age of an order is the age of its reading.
         order_ages = within_step or delays or bool(terms.safety_rules)
@@ -68,7 +69,7 @@ class Encoder:
         if self._action_size:
             choice, levels = self._actions.choice(known.last_action), self._actions.levels
             taken = (known.step > 0).repeat(len(levels)).reshape(choice.shape)
-            write_values(out, column, choice, taken, levels, levels * 0.0, levels * 0.0 + 1)
+            write_values(out, column, choice, taken, levels, *self._unscaled)
             column += self._action_size
         for width, encode in self._extras:
             out[:, column : column + width] = encode(known)

@@ -27,6 +27,7 @@ class Actor(nn.Module):
         self.memory = make_memory(memory, hidden)
         self.decide = _layer(hidden, hidden)
         self.emit = _layer(hidden, output_size, gain=0.01)  # All choices start equally likely.
+        self._viewed: tuple[int, twins.ActorWeights | None] = (0, None)
 
     @property
     def fused(self) -> bool:
@@ -42,10 +43,12 @@ class Actor(nn.Module):
 
     def step(self, inputs: Floats, state: Floats) -> tuple[Floats, Floats, Floats]:
         """One turn, without gradients: [B, D], [B, S] -> [B, size], [B, H], [B, S]."""
+        # Making the views takes as long as a small turn, so they are kept until the weights move.
+        if self._viewed[0] != (address := self.emit.data_ptr()):
+            self._viewed = address, self.arrays() if self.fused else None
+        if weights := self._viewed[1]:
+            return twins.actor_step(weights, *map(np.ascontiguousarray, (inputs, state)))
         starts = np.zeros(len(inputs), bool)
-        if self.fused:
-            outputs, features, trace = twins.actor_forward(self.arrays(), inputs, starts, state)
-            return outputs, features, trace[0]
         with torch.no_grad():
             results = self(*(_tensor(a, self.emit) for a in (inputs[None], starts[None], state)))
         outputs, features, state = (result.numpy(force=True) for result in results)

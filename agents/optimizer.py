@@ -7,15 +7,17 @@ matrices are this small.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-_MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.99, 1e-8
-_REFRESH_EVERY = (
-    20  # Steps between eigendecompositions, and those over which the step size ramps up
-)
+from lookout.agents.fused import soap as twin
+from lookout.agents.fused.constants import EPSILON, MEAN_DECAY, SQUARE_DECAY
+
+_REFRESH_EVERY = 20  # Steps between eigendecompositions, and those over which the rate ramps up
 _LARGEST_ROTATED = 300  # A longer side of a matrix keeps its own axes.
 
 
@@ -25,21 +27,32 @@ class Soap:
     def __init__(self, modules: Sequence[nn.Module]) -> None:
         parameters = [parameter for module in modules for parameter in module.parameters()]
         self._weights = torch.cat([parameter.detach().flatten() for parameter in parameters])
-        flat = self._weights.new_zeros(5, len(self._weights))
-        self._gradient, self._rotated, self._mean, self._square, self._change = flat
+        flat = self._weights.new_zeros(4, len(self._weights))
+        self._gradient, self._change, self._mean, self._square = flat
         self._steps = 0
         # CUDA loads its solvers on first use, and fails if two threads get there together.
         torch.linalg.eigh(self._weights.new_ones(2, 2))
-        sizes = [parameter.numel() for parameter in parameters]
-        self._matrices = []
-        pieces = zip(parameters, self._weights.split(sizes), flat.split(sizes, 1), strict=True)
-        for parameter, weights, (gradient, *others) in pieces:
-            parameter.data, parameter.grad = weights.view_as(parameter), gradient.view_as(parameter)
-            shape = (-1, *torch.atleast_2d(parameter).shape[-2:])
-            self._matrices.append(_Matrices(*(part.view(shape) for part in (gradient, *others))))
+
+        shapes = [(math.prod(p.shape[:-2]), *torch.atleast_2d(p).shape[-2:]) for p in parameters]
+        room = sum(count * n * n for count, *sizes in shapes for n in sizes if _is_rotated(n))
+        self._covariances, self._bases = self._weights.new_zeros(2, room)
+        self._stacks: list[_Stack] = []
+        start = used = 0
+        for parameter, (count, *sizes) in zip(parameters, shapes, strict=True):
+            own = slice(start, start := start + parameter.numel())
+            parameter.data = self._weights[own].view_as(parameter)
+            parameter.grad = self._gradient[own].view_as(parameter)
+            sides: list[_Side | None] = []
+            for n in sizes:
+                span = slice(used, used := used + count * n * n * _is_rotated(n))
+                views = (vector[span].view(-1, n, n) for vector in (self._covariances, self._bases))
+                sides.append(_Side(span.start, *views) if _is_rotated(n) else None)
+            self._stacks.append(_Stack(own.start, *flat[:, own].view(4, count, *sizes), *sides))
         self._by_module = self._gradient.split(
             [sum(parameter.numel() for parameter in module.parameters()) for module in modules]
         )
+        self._table = np.array([row for stack in self._stacks for row in stack.table()], np.int64)
+        self.fused = self._weights.is_cpu
 
     def step(self, learning_rate: float, max_grad_norm: float) -> bool:
         """Clip each module's gradient, apply it and clear it. If one is not finite, apply none."""
@@ -62,31 +75,57 @@ class Soap:
 
     def _descend(self, learning_rate: float) -> None:
         self._steps = steps = self._steps + 1
-        for matrices in self._matrices:
-            matrices.rotate(refresh=steps <= 3 or steps % _REFRESH_EVERY == 1)
-        self._mean.lerp_(self._rotated, 1 - _MEAN_DECAY)
-        self._square.lerp_(self._rotated.square_(), 1 - _SQUARE_DECAY)
-        torch.div(self._mean, self._square.sqrt().add_(_EPSILON), out=self._change)
-        for matrices in self._matrices:
-            matrices.rotate_back()
-        unbiased = math.sqrt(1 - _SQUARE_DECAY**steps) / (1 - _MEAN_DECAY**steps)
+        self._observe()
+        if steps <= 3 or steps % _REFRESH_EVERY == 1:
+            for stack in self._stacks:
+                stack.refresh()
+        self._find_change()
+        unbiased = math.sqrt(1 - SQUARE_DECAY**steps) / (1 - MEAN_DECAY**steps)
         ramp = min(steps / _REFRESH_EVERY, 1)
         self._weights.sub_(self._change, alpha=learning_rate * unbiased * ramp)
 
+    def _observe(self) -> None:
+        if self.fused:
+            twin.observe(self._covariances.numpy(), self._gradient.numpy(), self._table)
+            return
+        for stack in self._stacks:
+            for side, gradient in (stack.left, stack.gradient), (stack.right, stack.gradient.mT):
+                if side:
+                    side.covariance.baddbmm_(gradient, gradient.mT, beta=SQUARE_DECAY)
+
+    def _find_change(self) -> None:
+        if self.fused:
+            vectors = self._change, self._mean, self._square, self._gradient, self._bases
+            change, mean, square, gradient, bases = (vector.numpy() for vector in vectors)
+            twin.find_change(change, mean, square, gradient, bases, self._table)
+            return
+        for stack in self._stacks:
+            stack.change.copy_(stack.rotated(stack.gradient, back=False))
+        self._mean.lerp_(self._change, 1 - MEAN_DECAY)
+        self._square.lerp_(self._change.square(), 1 - SQUARE_DECAY)
+        torch.div(self._mean, self._square.sqrt().add_(EPSILON), out=self._change)
+        for stack in self._stacks:
+            stack.change.copy_(stack.rotated(stack.change, back=True))
+
     def _tensors(self) -> list[Tensor]:
-        sides = [side for matrices in self._matrices for side in matrices.sides if side]
+        sides = [side for stack in self._stacks for side in (stack.left, stack.right) if side]
         return [self._mean, self._square, *(t for s in sides for t in (s.covariance, s.basis))]
 
 
+def _is_rotated(size: int) -> bool:
+    return 1 < size <= _LARGEST_ROTATED
+
+
+@dataclass
 class _Side:
     """The covariance of the gradients' rows (or columns), and its eigenvectors, [K, n, n] each."""
 
-    def __init__(self, like: Tensor, size: int) -> None:
-        self.covariance = like.new_zeros(len(like), size, size)
-        self.basis = self.covariance + torch.eye(size, device=like.device)
+    start: int
+    covariance: Tensor
+    basis: Tensor
 
-    def observe(self, gradient: Tensor) -> None:
-        self.covariance.baddbmm_(gradient, gradient.mT, beta=_SQUARE_DECAY)
+    def __post_init__(self) -> None:
+        self.basis.diagonal(dim1=1, dim2=2).fill_(1)
 
     def refresh(self, mean: Tensor, square: Tensor) -> None:
         """Find the eigenvectors anew, and carry Adam's moments, [K, n, ...], over to them."""
@@ -97,35 +136,37 @@ class _Side:
         self.basis.copy_(basis)
 
 
-class _Matrices:
-    """One parameter's views of the flat vectors, as a stack of K matrices."""
+@dataclass
+class _Stack:
+    """One parameter's views of the flat vectors, as K matrices."""
 
-    def __init__(
-        self, gradient: Tensor, rotated: Tensor, mean: Tensor, square: Tensor, change: Tensor
-    ) -> None:
-        self._gradient, self._rotated, self._change = gradient, rotated, change
-        self._mean, self._square = mean, square
-        self.sides = [
-            _Side(gradient, size) if 1 < size <= _LARGEST_ROTATED else None
-            for size in gradient.shape[1:]
-        ]
+    start: int
+    gradient: Tensor
+    change: Tensor
+    mean: Tensor
+    square: Tensor
+    left: _Side | None
+    right: _Side | None
 
-    def rotate(self, refresh: bool) -> None:
-        (rows, columns), gradient = self.sides, self._gradient
-        rotated = gradient
-        if rows:
-            rows.observe(gradient)
-            if refresh:
-                rows.refresh(self._mean, self._square)
-            rotated = rows.basis.mT.bmm(rotated)
-        if columns:
-            columns.observe(gradient.mT)
-            if refresh:
-                columns.refresh(self._mean.mT, self._square.mT)
-            rotated = rotated.bmm(columns.basis)
-        self._rotated.copy_(rotated)
+    def refresh(self) -> None:
+        if self.left:
+            self.left.refresh(self.mean, self.square)
+        if self.right:
+            self.right.refresh(self.mean.mT, self.square.mT)
 
-    def rotate_back(self) -> None:
-        (rows, columns), change = self.sides, self._change
-        change = rows.basis.bmm(change) if rows else change
-        self._change.copy_(change.bmm(columns.basis.mT) if columns else change)
+    def rotated(self, matrices: Tensor, back: bool) -> Tensor:
+        if self.left:
+            matrices = (self.left.basis if back else self.left.basis.mT) @ matrices
+        if self.right:
+            matrices = matrices @ (self.right.basis.mT if back else self.right.basis)
+        return matrices
+
+    def table(self) -> list[tuple[int, ...]]:
+        """Its rows of the table that the compiled twin reads."""
+        count, rows, columns = self.gradient.shape
+        sides = (self.left, rows), (self.right, columns)
+        table = []
+        for k in range(count):
+            starts = (side.start + k * n * n if side else -1 for side, n in sides)
+            table.append((self.start + k * rows * columns, rows, columns, *starts))
+        return table

@@ -51,7 +51,7 @@ class PPO:
         for _ in range(options.epochs):
             order = self.rng.permutation(columns)
             for minibatch in np.array_split(order, min(options.minibatches, columns)):
-                records.append(self._add_gradient(samples, minibatch, options))
+                records.append(self._add_gradient(samples, np.sort(minibatch), options))
                 if not self.optimizer.step(options.learning_rate, options.max_grad_norm):
                     raise TaskError(
                         f"The {self.policy.role}'s loss is not finite, so training stopped before "

@@ -1,5 +1,6 @@
 """The one way in which Lookout compiles a loop: with Numba, cached on disk, outside the GIL."""
 
+import re
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -12,14 +13,29 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough freedom to vectorise, without the flags that assume that no NaN or infinity occurs.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
+_COMPILED = re.compile(rb"@kernel|@leaf|numba|compiled")  # In the files that kernels draw on
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` on first use. Its `py_func` attribute is the plain Python version."""
+    """Compile `function` on first use."""
+    return _compiled(function)
+
+
+def leaf(function: Function) -> Function:
+    """A kernel that allocates nothing and returns no array, and so need not count references."""
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
     # Numba notices edits to a kernel's own file, but not to kernels and constants that it takes
     # from the files beside it. It names cache files after the function, so the name tells it.
     function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    options |= {
+        "nogil": True,
+        "fastmath": _FAST_MATH,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the package's folder nor the home folder is writable.
@@ -28,8 +44,5 @@ def kernel(function: Function) -> Function:
 
 @cache
 def _checksum(folder: Path) -> int:
-    sources = {path.name: path.read_bytes() for path in sorted(folder.glob("*.py"))}
-    shared = (
-        code for name, code in sources.items() if b"\n@kernel" in code or name == "constants.py"
-    )
-    return zlib.crc32(b"".join(shared))
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return zlib.crc32(b"".join(code for code in sources if _COMPILED.search(code)))

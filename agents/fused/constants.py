@@ -1,4 +1,4 @@
-"""What the compiled heads and their plain twins must agree on."""
+"""What the compiled loops and their plain twins must agree on."""
 
 CATEGORICAL, BERNOULLI, GAUSSIAN = range(3)
 
@@ -14,3 +14,5 @@ never, stays there. The barrier, the mean log-probability of all options, pulls 
 
 LOG_STD_RANGE = (-5.0, 0.0)
 LOG_STD_START = 2.0  # Where on the sigmoid between those an output of 0 lies: a spread of 0.6
+
+MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.99, 1e-8  # Of the optimiser

@@ -9,60 +9,21 @@ Sequences are flat: [T * B, H], with row t * B + b. Each gate is an array of its
 elementwise loops are flat too.
 """
 
-import numpy as np
-from numpy import float32
-
 from lookout.agents.fused import dense
+from lookout.agents.fused.matrices import (
+    NO_FLOOR,
+    add_outer,
+    add_product,
+    empty,
+    multiply,
+    transposed,
+)
+from lookout.agents.fused.vectors import WIDTH, Vector, if_less, load, store
 from lookout.envs.arrays import Bools, Floats
-from lookout.envs.compiled import kernel
-
-HALF, ONE = float32(0.5), float32(1)
+from lookout.envs.compiled import kernel, leaf
 
 Trace = tuple[Floats, Floats, Floats, Floats, Floats]
 """What the backward pass needs: h, r, z, n and Un h."""
-
-
-@kernel
-def _tanh(x: float32) -> float32:
-    """Lambert's continued fraction to nine terms: within 1e-5, and free of library calls."""
-    x = min(max(x, float32(-6.2)), float32(6.2))
-    s = x * x
-    above = (((s + float32(990)) * s + float32(135135)) * s + float32(4729725)) * s
-    below = (((float32(45) * s + float32(13860)) * s + float32(945945)) * s + float32(16216200)) * s
-    return x * (above + float32(34459425)) / (below + float32(34459425))
-
-
-@kernel
-def _carry(into: Floats, source: Floats, starts: Bools) -> None:
-    """Copy [B, H], with zeros in the rows that start an episode."""
-    for row in range(len(into)):
-        kept = dense.ZERO if starts[row] else ONE
-        for unit in range(into.shape[1]):
-            into[row, unit] = kept * source[row, unit]
-
-
-@kernel
-def _squash(gate: Floats, from_state: Floats) -> None:
-    """gate = sigmoid(gate + from_state)"""
-    g, s = gate.ravel(), from_state.ravel()
-    for i in range(len(g)):
-        g[i] = HALF + HALF * _tanh(HALF * (g[i] + s[i]))
-
-
-@kernel
-def _flat(trace: Trace) -> Trace:
-    h, r, z, n, u = trace
-    return h.ravel(), r.ravel(), z.ravel(), n.ravel(), u.ravel()
-
-
-@kernel
-def _blend(state: Floats, trace: Trace) -> None:
-    """Finish n, which holds Wn x, and write the new state."""
-    out, (h, r, z, n, u) = state.ravel(), _flat(trace)
-    for i in range(len(out)):
-        n[i] = _tanh(n[i] + r[i] * u[i])
-    for i in range(len(out)):
-        out[i] = n[i] + z[i] * (h[i] - n[i])
 
 
 @kernel
@@ -70,36 +31,11 @@ def forward(
     inputs: Floats, starts: Bools, state: Floats, layers: Floats, matrices: Floats
 ) -> tuple[Floats, Trace]:
     """[T * B, H], [T * B], [B, H], W, U -> the states after each step, [T * B, H]"""
-    r = dense.forward(inputs, layers[0], False)
-    z = dense.forward(inputs, layers[1], False)
-    n = dense.forward(inputs, layers[2], False)
-    outputs, h, u = np.empty_like(r), np.empty_like(r), np.empty_like(r)
-    for low in range(0, len(inputs), len(state)):
-        now = slice(low, low + len(state))
-        _carry(h[now], state, starts[now])
-        dense.product(h[now], matrices[0], u[now])
-        _squash(r[now], u[now])
-        dense.product(h[now], matrices[1], u[now])
-        _squash(z[now], u[now])
-        dense.product(h[now], matrices[2], u[now])
-        state = outputs[now]
-        _blend(state, (h[now], r[now], z[now], n[now], u[now]))
-    return outputs, (h, r, z, n, u)
-
-
-@kernel
-def _unblend(d_state: Floats, trace: Trace) -> None:
-    """Overwrite each gate with the gradient before its activation, and dh with its direct part."""
-    dh, (h, r, z, n, u) = d_state.ravel(), _flat(trace)
-    for i in range(len(dh)):
-        d_new = dh[i] * (ONE - z[i])
-        dh[i] *= z[i]
-        z[i] *= d_new * (h[i] - n[i])
-        n[i] = d_new * (ONE - n[i] * n[i])
-    for i in range(len(dh)):
-        d_u = n[i] * r[i]
-        r[i] = d_u * u[i] * (ONE - r[i])
-        u[i] = d_u
+    rows, width = inputs.shape
+    outputs, h, u = empty(rows, width), empty(rows, width), empty(rows, width)
+    trace = h, empty(rows, width), empty(rows, width), empty(rows, width), u
+    _scan(outputs, trace, inputs, starts, state, layers, matrices)
+    return outputs, trace
 
 
 @kernel
@@ -112,28 +48,90 @@ def backward(
     layers: Floats,
     matrices: Floats,
     trace: Trace,  # used up
-    d_outputs: Floats,
-) -> Floats:
-    """Give the gradient of the inputs. None flows to the first state."""
+    d_outputs: Floats,  # The gradient of the inputs is added to it. None flows to the first state.
+) -> None:
     h, r, z, n, u = trace
-    back = (
-        dense.transposed(matrices[0]),
-        dense.transposed(matrices[1]),
-        dense.transposed(matrices[2]),
-    )
-    dh = np.zeros((batch, inputs.shape[1]), float32)
-    total, term = np.empty_like(dh), np.empty_like(dh)
-    for low in range(len(inputs) - batch, -1, -batch):
-        now = slice(low, low + batch)
-        dense.add(dh, d_outputs[now])
-        _unblend(dh, (h[now], r[now], z[now], n[now], u[now]))
-        for k in range(3):
-            dense.product((r, z, u)[k][now], back[k], term)
-            dense.add(dh, term)
-        _carry(total, dh, starts[now])
-        dh, total = total, dh
-    d_inputs = np.zeros_like(inputs)
+    back = transposed(matrices[0]), transposed(matrices[1]), transposed(matrices[2])
+    dh = empty(batch, inputs.shape[1])
+    dh[:] = 0
+    _scan_back(dh, trace, d_outputs, starts, back)
     for k in range(3):
-        dense.add(d_inputs, dense.backward(d_layers[k], inputs, layers[k], (r, z, n)[k]))
-        dense.add_outer(d_matrices[k], h, (r, z, u)[k])
-    return d_inputs
+        dense.learn(d_layers[k], inputs, (r, z, n)[k])
+        add_product(d_outputs, (r, z, n)[k], transposed(layers[k, :-1]))
+        add_outer(d_matrices[k], h, (r, z, u)[k])
+
+
+@leaf
+def _tanh(x: Vector) -> Vector:
+    """Lambert's continued fraction to nine terms: within 1e-5, and free of library calls."""
+    x = if_less(6.2, x, 6.2, if_less(x, -6.2, -6.2, x))
+    s = x * x
+    above = (((s + 990) * s + 135135) * s + 4729725) * s + 34459425
+    below = (((45 * s + 13860) * s + 945945) * s + 16216200) * s + 34459425
+    return x * above / below
+
+
+@leaf
+def _restart(out: Floats, state: Floats, starts: Bools) -> None:
+    """Copy [B, H], with zeros in the rows that start an episode."""
+    width = out.shape[1]
+    for row in range(len(out)):
+        for unit in range(0, width, WIDTH):
+            i, count = row * width + unit, width - unit
+            store(out, i, count, load(state, i, 0 if starts[row] else count))
+
+
+@leaf
+def _scan(
+    outputs: Floats,
+    trace: Trace,
+    inputs: Floats,
+    starts: Bools,
+    state: Floats,
+    layers: Floats,
+    matrices: Floats,
+) -> None:
+    h, r, z, n, u = trace
+    batch, width = state.shape
+    for low in range(0, len(inputs), batch):
+        now = slice(low, low + batch)
+        _restart(h[now], outputs[low - batch : low] if low else state, starts[now])
+        for k in range(3):
+            multiply((r, z, n)[k][now], layers[k, -1:], inputs[now], False, layers[k], NO_FLOOR)
+        add_product(r[now], h[now], matrices[0])
+        add_product(z[now], h[now], matrices[1])
+        multiply(u[now], u[:0], h[now], False, matrices[2], NO_FLOOR)
+        stop = (low + batch) * width
+        for i in range(low * width, stop, WIDTH):
+            count = stop - i
+            reset = 0.5 + 0.5 * _tanh(0.5 * load(r, i, count))
+            keep = 0.5 + 0.5 * _tanh(0.5 * load(z, i, count))
+            new = _tanh(load(n, i, count) + reset * load(u, i, count))
+            store(r, i, count, reset)
+            store(z, i, count, keep)
+            store(n, i, count, new)
+            store(outputs, i, count, new + keep * (load(h, i, count) - new))
+
+
+@leaf
+def _scan_back(
+    dh: Floats, trace: Trace, d_outputs: Floats, starts: Bools, back: tuple[Floats, Floats, Floats]
+) -> None:
+    """Overwrite each gate with the gradient before its activation. `back` is U, transposed."""
+    h, r, z, n, u = trace
+    for low in range(len(h) - len(dh), -1, -len(dh)):
+        now = slice(low, low + len(dh))
+        for offset in range(0, dh.size, WIDTH):
+            i, count = low * dh.shape[1] + offset, dh.size - offset
+            reset, keep, new = load(r, i, count), load(z, i, count), load(n, i, count)
+            d_state = load(dh, offset, count) + load(d_outputs, i, count)
+            d_new = d_state * (1 - keep)
+            d_n = d_new * (1 - new * new)
+            store(dh, offset, count, d_state * keep)
+            store(z, i, count, d_new * keep * (load(h, i, count) - new))
+            store(n, i, count, d_n)
+            store(r, i, count, d_n * reset * (1 - reset) * load(u, i, count))
+            store(u, i, count, d_n * reset)
+        for k in range(3):
+            add_product(dh, (r, z, u)[k][now], back[k])
+        _restart(dh, dh, starts[now])

@@ -3,8 +3,11 @@
 import numpy as np
 
 from lookout.agents.fused import dense, gru
+from lookout.agents.fused.matrices import NO_FLOOR, add, copy, empty, multiply
 from lookout.envs.arrays import Bools, Floats
 from lookout.envs.compiled import kernel
+
+_BLOCK = 64
 
 ActorWeights = tuple[Floats, Floats, Floats, Floats, Floats]
 """embed, the GRU's layers and matrices (both empty without memory), decide, emit"""
@@ -19,15 +22,32 @@ def actor_forward(
 ) -> tuple[Floats, Floats, ActorTrace]:
     """Give the outputs, the features, and a trace that begins with the states of the memory."""
     embed, layers, matrices, decide, emit = weights
-    embedded = dense.forward(inputs, embed, True)
-    features = embedded.copy()
+    embedded = dense.rectified(inputs, embed)
     if len(layers):
         states, gates = gru.forward(embedded, starts, state, layers, matrices)
-        dense.add(features, states)
+        features = empty(*states.shape)
+        add(features, embedded, states)
     else:
-        states, gates = state, (state, state, state, state, state)
-    decided = dense.forward(features, decide, True)
-    return dense.forward(decided, emit, False), features, (states, embedded, decided, gates)
+        features, states, gates = embedded, state, (state, state, state, state, state)
+    decided = dense.rectified(features, decide)
+    return dense.linear(decided, emit), features, (states, embedded, decided, gates)
+
+
+@kernel
+def actor_step(
+    weights: ActorWeights, inputs: Floats, state: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """One turn, in blocks that stay in the cache. Gives the outputs, features and new state."""
+    rows, emit = len(inputs), weights[-1]
+    outputs, features = empty(rows, emit.shape[1]), empty(rows, len(emit) - 1)
+    new_state, starts = empty(*state.shape), np.zeros(_BLOCK, np.bool_)
+    for low in range(0, rows, _BLOCK):
+        block = slice(low, low + _BLOCK)
+        results = actor_forward(weights, inputs[block], starts, state[block])
+        copy(outputs[block], results[0])
+        copy(features[block], results[1])
+        copy(new_state[block], results[2][0])
+    return outputs, features, new_state
 
 
 @kernel
@@ -44,14 +64,15 @@ def actor_backward(
     d_embed, d_layers, d_matrices, d_decide, d_emit = gradients
     _, layers, matrices, decide, emit = weights
     _, embedded, decided, gates = trace
-    d_decided = dense.through_rectifier(dense.backward(d_emit, decided, emit, d_outputs), decided)
+    d_decided = dense.backward(d_emit, decided, emit, d_outputs)
+    dense.through_rectifier(d_decided, decided)
     d_features = dense.backward(d_decide, features, decide, d_decided)
     if len(layers):
-        d_embedded = gru.backward(
+        gru.backward(
             d_layers, d_matrices, embedded, starts, batch, layers, matrices, gates, d_features
         )
-        dense.add(d_features, d_embedded)
-    dense.learn(d_embed, inputs, dense.through_rectifier(d_features, embedded))
+    dense.through_rectifier(d_features, embedded)
+    dense.learn(d_embed, inputs, d_features)
 
 
 @kernel
@@ -60,11 +81,12 @@ def critic_forward(
 ) -> tuple[Floats, Floats, Floats]:
     """Give the values, [N, 1], and the two hidden layers."""
     embed, recall, judge, emit = weights
-    embedded = dense.forward(inputs, embed, False)
-    dense.add(embedded, dense.forward(features, recall, False))
-    dense.through_rectifier(embedded, embedded)
-    judged = dense.forward(embedded, judge, True)
-    return dense.forward(judged, emit, False), embedded, judged
+    embedded, bias = empty(*features.shape), empty(1, features.shape[1])
+    add(bias, embed[-1:], recall[-1:])
+    multiply(embedded, bias, inputs, False, embed, NO_FLOOR)
+    multiply(embedded, embedded, features, False, recall, 0.0)
+    judged = dense.rectified(embedded, judge)
+    return dense.linear(judged, emit), embedded, judged
 
 
 @kernel
@@ -79,7 +101,8 @@ def critic_backward(
 ) -> None:
     d_embed, d_recall, d_judge, d_emit = gradients
     _, _, judge, emit = weights
-    d_judged = dense.through_rectifier(dense.backward(d_emit, judged, emit, d_values), judged)
+    d_judged = dense.backward(d_emit, judged, emit, d_values)
+    dense.through_rectifier(d_judged, judged)
     d_embedded = dense.backward(d_judge, embedded, judge, d_judged)
     dense.through_rectifier(d_embedded, embedded)
     dense.learn(d_embed, inputs, d_embedded)
@@ -89,8 +112,8 @@ def critic_backward(
 @kernel
 def critic_values(weights: CriticWeights, inputs: Floats, features: Floats) -> Floats:
     """[N], computed in blocks that stay in the cache."""
-    values = np.zeros((len(inputs), 1), np.float32)
-    for low in range(0, len(inputs), 512):
-        block = slice(low, low + 512)
-        dense.add(values[block], critic_forward(weights, inputs[block], features[block])[0])
+    values = empty(len(inputs), 1)
+    for low in range(0, len(inputs), _BLOCK):
+        block = slice(low, low + _BLOCK)
+        copy(values[block], critic_forward(weights, inputs[block], features[block])[0])
     return values.ravel()

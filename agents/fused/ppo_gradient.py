@@ -1,13 +1,14 @@
 """The gradient of the loss in `lookout.agents.ppo_loss`, block by block."""
 
 import numpy as np
-from numpy import float32
 
 from lookout.agents.fused import networks
 from lookout.agents.fused.constants import RULED_OUT
+from lookout.agents.fused.matrices import empty
 from lookout.agents.fused.networks import ActorWeights, CriticWeights
 from lookout.agents.fused.scores import Bonus, score
-from lookout.envs.arrays import Array, Bools, Floats, Ints
+from lookout.agents.fused.vectors import WIDTH, load, store
+from lookout.envs.arrays import Bools, Floats, Ints
 from lookout.envs.compiled import kernel
 
 _BLOCK = 16  # Sequences at a time. With 32 steps and 32 units, their arrays take about 1 MB.
@@ -37,8 +38,8 @@ def accumulate(
         first = np.empty(length * len(block), np.bool_)
         for row in range(len(first)):
             first[row] = starts[row // len(block), block[row % len(block)]]
-        seen = _gather(inputs, length, block, len(actor[0]) - 1)
         judged_on = _gather(inputs, length, block, inputs.shape[2])
+        seen = _gather(inputs, length, block, len(actor[0]) - 1)
         state = _gather(memory, 1, block, memory.shape[2])
 
         outputs, features, trace = networks.actor_forward(actor, seen, first, state)
@@ -58,14 +59,17 @@ def accumulate(
 
 
 @kernel
-def _gather(source: Array, length: int, columns: Ints, width: int) -> Floats:
+def _gather(source: Floats, length: int, columns: Ints, width: int) -> Floats:
     """source[:length, columns, :width], flat: [length * len(columns), width]"""
-    result = np.empty((length * len(columns), width), float32)
+    result, (_, batch, full_width) = empty(length * len(columns), width), source.shape
     for t in range(length):
         for index in range(len(columns)):
-            row, column = t * len(columns) + index, columns[index]
-            for k in range(width):
-                result[row, k] = source[t, column, k]
+            to, start = (
+                (t * len(columns) + index) * width,
+                (t * batch + columns[index]) * full_width,
+            )
+            for k in range(0, width, WIDTH):
+                store(result, to + k, width - k, load(source, start + k, width - k))
     return result
 
 

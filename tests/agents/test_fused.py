@@ -4,9 +4,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from lookout.agents.fused import gru, ppo_gradient
+from lookout.agents.fused import gru, matrices, ppo_gradient
 from lookout.agents.memory import GRU
+from lookout.agents.networks import Actor
+from lookout.agents.optimizer import Soap
 from lookout.agents.ppo_loss import ppo_loss
 from lookout.app.schedules import ppo_options
 from tests.agents.probes import Aim, Uneven, collected, trainer
@@ -16,6 +20,59 @@ def shake(network, spread):
     generator = torch.Generator().manual_seed(0)
     for parameter in network.parameters():
         parameter.data += spread * torch.randn(parameter.shape, generator=generator)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(*[st.integers(1, 70)] * 3, st.booleans(), st.sampled_from([0, 1, None]), st.booleans())
+def test_products_of_any_shape_match_numpy_and_stay_inside_their_array(
+    rows, depth, columns, flipped, base_rows, rectify
+):
+    rng = np.random.default_rng(0)
+    left, right, base = (
+        rng.standard_normal(shape, np.float32)
+        for shape in ((rows, depth), (depth, columns), (rows, columns))
+    )
+    base, floor = base[:base_rows], 0.0 if rectify else -np.inf
+    out = np.full((rows + 40, columns), 7, np.float32)
+    matrices.multiply(out[:rows], base, left.T.copy() if flipped else left, flipped, right, floor)
+    expected = np.maximum(left @ right + (base if len(base) else 0), floor)
+    np.testing.assert_allclose(out[:rows], expected, atol=1e-4)
+    assert (out[rows:] == 7).all()
+
+
+def test_a_rectified_product_keeps_nan_and_refuses_a_misfit():
+    out, nan = np.zeros((2, 2), np.float32), np.full((2, 2), np.nan, np.float32)
+    matrices.multiply(out, out, nan, False, nan, 0.0)
+    assert np.isnan(out).all()
+    with pytest.raises(ValueError, match="do not fit"):
+        matrices.multiply(out, out, nan, False, nan[:1], 0.0)
+
+
+@pytest.mark.parametrize("inputs", [5, 320])
+def test_the_compiled_optimiser_takes_the_steps_of_the_plain_one(inputs):
+    torch.manual_seed(0)
+    actors = [Actor(inputs, 1, 6, "gru") for _ in range(2)]
+    compiled, plain = (Soap([actor]) for actor in actors)
+    plain.fused = False
+
+    def step(optimizer, actor, seed):
+        generator = torch.Generator().manual_seed(seed)
+        for parameter in actor.parameters():
+            parameter.grad += torch.randn(parameter.shape, generator=generator)
+        optimizer.step(0.1, 5.0)
+
+    for seed in range(25):  # Early covariances are singular, so their eigenvectors are arbitrary.
+        step(plain, actors[1], seed)
+    compiled.load_state_dict(plain.state_dict())
+    actors[0].load_state_dict(actors[1].state_dict())
+    for seed in range(25, 35):
+        step(compiled, actors[0], seed)
+        step(plain, actors[1], seed)
+    for ours, theirs in zip(*(actor.parameters() for actor in actors), strict=True):
+        torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
+    states = (optimizer.state_dict()["tensors"] for optimizer in (compiled, plain))
+    for ours, theirs in zip(*states, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
 def test_both_grus_match_the_cell_of_torch():
@@ -40,10 +97,11 @@ def test_both_grus_match_the_cell_of_torch():
 
 
 @pytest.mark.parametrize(
-    ("task", "settings"),
+    ("task", "changes"),
     [
         (Uneven(), {}),
         (Uneven(), {"memory": "none"}),
+        (Uneven(), {"hidden": 45}),
         (Uneven(), {"masking": "adaptive", "budget": 1.0}),
         (Uneven(), {"masking": "joint", "privileged_critic": False}),
         (Uneven(), {"single_agent": True}),
@@ -52,8 +110,8 @@ def test_both_grus_match_the_cell_of_torch():
     ],
     ids=lambda value: str(value) if isinstance(value, dict) else type(value).__name__,
 )
-def test_the_compiled_gradient_is_that_of_the_plain_loss(task, settings):
-    made = trainer(task, envs=40, hidden=7, **settings)
+def test_the_compiled_gradient_is_that_of_the_plain_loss(task, changes):
+    made = trainer(task, **{"envs": 40, "hidden": 7} | changes)
     made.iterate()  # So that the next rollout begins in the middle of episodes
     for role, turns in collected(made).turns.items():
         learner = made.learners[role]
