@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _MOST_CHOICES_LISTED = 12
+_LONGEST_SHOWN = 200
 
 
 class InputError(ValueError):
@@ -25,6 +26,12 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     return f"Choose from {listed}{', ...' if len(by_lower_case) > _MOST_CHOICES_LISTED else '.'}"
 
 
+def shown(value: object) -> str:
+    """Its repr, cut to a length that a message can hold."""
+    text = repr(value)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among `choices`."""
-    return InputError(f"Unknown {kind} {name!r}. {suggestion(str(name), choices)}")
+    return InputError(f"Unknown {kind} {shown(name)}. {suggestion(str(name), choices)}")

@@ -29,7 +29,8 @@ def read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large for a settings file.")
     try:
         text = raw.decode(json.detect_encoding(raw))
-        values = _parse(text.replace("\N{NO-BREAK SPACE}", " "), path.suffix.lower())
+        text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
+        values = _parse(text, path.suffix.lower())
         if not isinstance(values, dict | None):
             raise ValueError("it must map names to values, as in 'steps: 2e6'")
         return _unique((_setting_name(key), value) for key, value in (values or {}).items())
@@ -41,7 +42,13 @@ def read_config(path: Path) -> dict[str, Any]:
         ) from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}.") from None
+        advice = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{path}{line}: {error.problem}.{advice}") from None
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {error.lineno}: {error.msg}. JSON needs double quotes, and takes "
+            "neither comments nor a comma after the last item."
+        ) from None
     except (ValueError, TypeError, yaml.YAMLError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}.") from None
 
@@ -73,6 +80,13 @@ class _Loader(yaml.SafeLoader):
     """Reads numbers as Python does. In YAML 1.1, 1e-3 is text, 010 is 8 and 1:30 is 90."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (LookupError, AttributeError):  # As PyYAML fails on `!!bool x`
+            problem = f"the value does not fit its tag, {node.tag}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):  # A few nested aliases can stand for gigabytes.

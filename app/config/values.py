@@ -1,7 +1,6 @@
 """Checks values one at a time, as people give them on a command line, in a file or in Python."""
 
 import os
-import reprlib
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -12,7 +11,7 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from lookout.app.config.settings import Settings
-from lookout.envs.errors import InputError, unknown
+from lookout.envs.errors import InputError, shown, unknown
 
 MAX_NESTING = 32
 _MOST_DIGITS, _LARGEST_WHOLE = 100, 2**63 - 1
@@ -44,7 +43,7 @@ def checked(name: str, value: Any, like: str | None = None) -> Any:
         if first["type"] == "literal_error":
             raise unknown(name, value, choices_of(setting)) from None
         reason = first["msg"].replace("Input should", "it must").partition(", unable")[0]
-        raise InputError(f"{name} cannot be {reprlib.repr(first['input'])}: {reason}.") from None
+        raise InputError(f"{name} cannot be {shown(first['input'])}: {reason}.") from None
 
 
 def plain(value: Any) -> Any:

@@ -31,8 +31,8 @@ class Checkpoints:
             self.folder.mkdir(exist_ok=True)
             for leftover in self.folder.glob(".*.partial"):  # Of a process that was killed
                 leftover.unlink()
+            _write(self.best_path, state["best"])  # First, so that it never lags behind.
             _write(path, state)
-            _write(self.best_path, state["best"])
             # Later ones can only be those that were found damaged.
             kept = [other for other in self._newest_first() if other <= path][:2]
             for other in set(self._newest_first()).difference(kept):

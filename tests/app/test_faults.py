@@ -268,12 +268,14 @@ def test_a_disk_that_is_full_at_the_start(cli, whole):
 def test_a_disk_that_fills_up_leaves_the_last_good_state(cli, fault, whole, name):
     with fault("raise:8:35"):
         cli(*TRAIN)
-    saved = contents("run/checkpoints")
+    saved = {path: path.read_bytes() for path in checkpoints("run")}
     with files_limited_to(Path(whole, name).stat().st_size * 3 // 4):
         answer = cli("resume", "run", "--quiet")
     assert (answer.status, answer.err.count("\n")) == (1, 1)
     assert f"Cannot write run/{name}: File too large" in answer.err
-    assert contents("run/checkpoints") == saved
+    assert {path: path.read_bytes() for path in checkpoints("run")} == saved
+    assert not list(Path("run").rglob("*.partial"))
+    assert "warnings" not in cli.json("eval", "run", "--episodes", 2, "--no-export")
     cli.ok("resume", "run")
     assert_same_run("run", whole)
 
@@ -285,9 +287,3 @@ def test_a_full_disk_leaves_the_earlier_export(cli, run):
         answer = cli("eval", run)
     assert answer.status == 1 and "File too large" in answer.err
     assert contents(run) == before
-
-
-def test_a_kill_between_the_two_files_of_a_checkpoint_is_mended(cli, run, _trained):
-    torch.save(torch.load(checkpoints(run)[0])["best"] | {"step": 1}, run / "checkpoints/best.pt")
-    cli.ok("resume", run)
-    assert torch.load(run / "checkpoints/best.pt")["step"] == _trained.summary["step"]

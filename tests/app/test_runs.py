@@ -128,6 +128,8 @@ def test_a_damaged_best_pair_is_taken_from_a_checkpoint(cli, run):
     (run / "checkpoints/best.pt").write_bytes(b"")
     after = cli.json("eval", run, "--no-export")
     assert "best.pt is damaged" in after.pop("warnings")[0] and after == before
+    cli.ok("resume", run)
+    assert cli.json("eval", run, "--no-export") == before
 
 
 def test_one_writer_at_a_time(cli, run):
