@@ -1,0 +1,96 @@
+"""A pair on its task, to be played again and again on the same episodes, with one part changed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lookout.agents.pair import Observer, Order, Pair
+from lookout.agents.policy import Context, Rows
+from lookout.envs.knowledge import Knowledge
+from lookout.envs.seeds import Purpose
+from lookout.envs.sensing import Sensing
+from lookout.envs.task import Batch, Task
+from lookout.envs.terms import Terms
+from lookout.evaluation.episodes import Moment, play
+from lookout.evaluation.evaluator import _wave_size
+from lookout.evaluation.ledger import Ledger
+from lookout.evaluation.outcomes import Attributes, distinct_outcomes
+from lookout.evaluation.study import Estimate, estimate
+from lookout.evaluation.tables import episodes_table
+
+_FEWEST_EPISODES, _MOST_EPISODES = 32, 2000
+_BATCHED_STEPS, _PLAIN_STEPS = 100_000, 20_000
+_MOST_VALUES = 10_000_000  # Steps times features
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Its episodes are those of `lookout eval` with the same `episodes` and `seed`."""
+
+    pair: Pair
+    task: Task
+    terms: Terms
+    episodes: int = _FEWEST_EPISODES
+    seed: int = 0
+    deterministic: bool = False
+
+    def sized_to_task(self) -> Self:
+        """With as many episodes as can be played in about a second, but never too few."""
+        pilot = replace(self, episodes=8).play(purpose=Purpose.TRAINING)
+        length = sum(moment.live.mean() for moment in pilot)
+        steps = _BATCHED_STEPS if self.task.batched else _PLAIN_STEPS
+        steps = min(steps, _MOST_VALUES // len(self.terms.catalogue.features))
+        episodes = np.clip(float(f"{steps / length:.1g}"), _FEWEST_EPISODES, _MOST_EPISODES)
+        return replace(self, episodes=int(episodes))
+
+    def with_observer(self, observer: Observer) -> Self:
+        """The same player, given what another observer buys."""
+        if (own := self.pair.observer) is self.pair.player:  # type: ignore[comparison-overlap]
+            observer = _Overruled(own, observer)
+        return replace(self, pair=Pair(observer, self.pair.player))
+
+    def play(
+        self,
+        pair: Pair | None = None,
+        *,
+        purpose: Purpose = Purpose.EVALUATION,
+        keep_knowledge: bool = False,
+        on_wave: Callable[[Batch], None] = lambda batch: None,
+    ) -> Iterator[Moment]:
+        with Sensing(self.task, self.terms, _wave_size(self.task, self.episodes)) as sensing:
+            yield from play(
+                *(pair or self.pair, sensing, self.episodes, self.seed, purpose),
+                deterministic=self.deterministic,
+                info_keys=[outcome.key for outcome in self.task.domain.outcomes],
+                keep_knowledge=keep_knowledge,
+                on_wave=lambda: on_wave(sensing.batch),
+            )
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """A row for each episode, with the columns of an export's episodes.csv."""
+        attributes = Attributes(self.task.domain.attributes, ())
+        outcomes = distinct_outcomes(self.task.domain.outcomes)
+        ledger = Ledger(self.terms, self.episodes, None, outcomes, attributes)
+        for moment in self.play(on_wave=attributes.add_wave):
+            ledger.add(moment)
+        texts = {f"attribute_{k}": v for k, v in attributes.values(self.episodes).items()}
+        return pd.DataFrame(episodes_table(ledger) | texts)  # As they are, not as a CSV has them
+
+    def mean(self, metric: str) -> Estimate:
+        return estimate(self.results[metric].to_numpy(np.float64)[None])
+
+
+class _Overruled(Observer):
+    """A single agent opens an episode in its observer's turn, so that turn must still be taken."""
+
+    def __init__(self, agent: Observer, observer: Observer) -> None:
+        self._agent, self._observer = agent, observer
+
+    def order(self, known: Knowledge, context: Context, rows: Rows) -> Order:
+        self._agent.order(known, context, rows)
+        return self._observer.order(known, context, rows)

@@ -1,0 +1,83 @@
+"""Which sections a report has, and what stands above them."""
+
+from collections.abc import Callable, Sequence
+
+from lookout.evaluation.report.blocks import Page, Section, Tile
+from lookout.evaluation.report.sections import (
+    baselines,
+    frontier,
+    groups,
+    learning,
+    provenance,
+    purchases,
+    timeline,
+    tree,
+    worth,
+)
+from lookout.evaluation.report.subject import Subject
+from lookout.evaluation.report.wording import count, listed, metric_name, number, rounded
+
+SECTIONS: Sequence[Callable[[Subject], Section | None]] = (
+    purchases.section,
+    frontier.section,
+    baselines.section,
+    worth.section,
+    tree.section,
+    timeline.section,
+    groups.section,
+    learning.section,
+    provenance.section,
+)
+"""In the order of the page. A section that does not apply gives None."""
+
+_WITHOUT_RESULTS = (learning.section, provenance.section)
+_MOST_TILES = 5
+
+
+def page_about(subject: Subject) -> Page:
+    record = subject.study.record
+    sections = [build(subject) for build in (SECTIONS if subject.conditions else _WITHOUT_RESULTS)]
+    return Page(
+        title=record.task_name,
+        subtitle=record.description,
+        tiles=_tiles(subject) if subject.conditions else [],
+        sections=[section for section in sections if section],
+        warnings=[*subject.warnings, *_missing_trials(subject)],
+        scope=_scope(subject) if subject.conditions else "",
+    )
+
+
+def _tiles(subject: Subject) -> list[Tile]:
+    tiles = []
+    for metric in ["net_return", "task_return", "cost", *subject.compared_metrics[1:]]:
+        if subject.mean(metric).seeds:
+            mean, low, high = rounded(subject.mean(metric))
+            tiles.append(Tile(metric_name(metric), mean, f"{low} to {high}" * (low != high)))
+    return tiles[:_MOST_TILES]
+
+
+def _scope(subject: Subject) -> str:
+    net = subject.mean("net_return")
+    scope = (
+        f"These are means for an episode{subject.where()}, over {net.patients:,} simulated "
+        f"cases that training never saw. One unit of spend is worth "
+        f"{number(subject.featured.price_scale)} of task return. "
+    )
+    if net.seeds == 1:
+        return scope + (
+            "One seed: the intervals cover the luck of the episodes but not that of training, and "
+            "another seed may learn something else."
+        )
+    return scope + f"Intervals cover both the cases and the {net.seeds} training seeds."
+
+
+def _missing_trials(subject: Subject) -> list[str]:
+    trials, warnings = subject.study.record.trials, []
+    for status, verb in (("failed", "failed"), ("missing", "did not finish")):
+        if lost := [trial for trial in trials if trial.status == status]:
+            arms = listed(list(dict.fromkeys(trial.arm for trial in lost)))
+            warnings.append(
+                f"{len(lost):,} of {count(len(trials), 'trial')} {verb} ({arms}), and are left out "
+                "of every figure. The last section lists them. Running the sweep again retries them."
+            )
+    return warnings

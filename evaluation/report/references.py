@@ -1,0 +1,85 @@
+"""What a single run can be set beside without training anything."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+
+from lookout.agents.pair import Pair
+from lookout.agents.rules import ChanceObserver, rule_observer, rule_player
+from lookout.envs.errors import InputError, TaskError
+from lookout.evaluation.bench import Bench
+from lookout.evaluation.study import LEARNED, Condition, Study, StudyRecord, Trial
+from lookout.evaluation.study.record import Kind
+
+_MOST_RULE_PAIRS = 6
+
+
+def study_of_run(bench: Bench, path: Path, seed: int, observer: str, player: str) -> Study:
+    """The run as the learned arm, its player with other observers, and the task's own rules."""
+    terms, domain = bench.terms, bench.task.domain
+    names, middle = terms.catalogue.measurement_names, sum(terms.price_bounds) / 2
+    prices = dict(zip(names, middle.tolist(), strict=True))
+    condition = Condition(name="default", values={}, price_scale=terms.price_scale, prices=prices)
+    trials, tables, notes = [], [], []
+
+    def add(arm: str, kind: Kind, description: str, results: pd.DataFrame) -> None:
+        keys = {"condition": condition.name, "arm": arm, "seed": seed}
+        trials.append(
+            Trial.model_validate(
+                keys | {"kind": kind, "description": description, "status": "done"}
+            )
+        )
+        tables.append(results.assign(**keys, patient=results["episode"]))
+
+    add(LEARNED, "learned", "", bench.results)
+    for arm, kind, description, make in _references(bench, observer, player):
+        try:
+            add(arm, kind, description, make().results)
+        except (InputError, TaskError) as error:  # A rule may want what the run's sheet lacks.
+            notes.append(f"The comparison with {arm} is left out. {error}")
+    record = StudyRecord(
+        task_name=terms.task_name,
+        description=domain.description,
+        measurements=names,
+        outcomes=[c.removeprefix("outcome_") for c in bench.results if c.startswith("outcome_")],
+        attributes=list(domain.attributes),
+        text_attributes=[
+            name
+            for name in domain.attributes
+            if not pd.api.types.is_numeric_dtype(bench.results[f"attribute_{name}"])
+        ],
+        conditions=[condition],
+        trials=trials,
+        notes=notes,
+    )
+    return Study(path, record, pd.concat(tables, ignore_index=True))
+
+
+def _references(
+    bench: Bench, observer: str, player: str
+) -> Iterator[tuple[str, Kind, str, Callable[[], Bench]]]:
+    domain, terms = bench.task.domain, bench.terms
+    names = terms.catalogue.measurement_names
+
+    def by_chance(chances: object) -> Bench:
+        return bench.with_observer(ChanceObserver(lambda _: chances))
+
+    def by_rules(observer: str, player: str) -> Bench:
+        rules = rule_observer(observer, domain, terms.catalogue), rule_player(player, domain, terms)
+        return replace(bench, pair=Pair(*rules))
+
+    for rules in list(product(domain.observers, domain.players))[:_MOST_RULE_PAIRS]:
+        if rules != (observer, player):
+            yield " + ".join(rules), "rule", "the task's own rules", partial(by_rules, *rules)
+    orders = bench.results[[f"orders_{name}" for name in names]].to_numpy()
+    rates = orders.sum(axis=0) / bench.results["length"].sum()
+    if ((rates > 0) & (rates < 1)).any() and not observer.startswith("random"):
+        yield "random", "random", "the same orders at random times", partial(by_chance, rates)
+    if (rates < 1).any() and observer != "full":
+        yield "full", "full", "everything at every step", partial(by_chance, 1.0)
+    if rates.any() and observer != "none":
+        yield "none", "none", "no measurements", partial(by_chance, 0.0)

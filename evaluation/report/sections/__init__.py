@@ -1,0 +1,1 @@
+"""Each module answers one question with a `Section`. None depends on another's result."""

@@ -1,0 +1,153 @@
+"""The learned pair against each baseline, on the same episodes."""
+
+from lookout.evaluation.report.blocks import Block, Section, Table, Text
+from lookout.evaluation.report.naming import arm_name, variant_of
+from lookout.evaluation.report.subject import Subject
+from lookout.evaluation.report.wording import (
+    capitalized,
+    compared,
+    count,
+    listed,
+    metric_name,
+    sign_of,
+    size_of,
+    with_interval,
+)
+from lookout.evaluation.study import LEARNED, Trial, arm_table, difference_table, findings
+
+_FIGURES = ("task_return", "cost", "net_return")
+_MOST_VARIANTS = 4
+
+
+def section(subject: Subject) -> Section:
+    study, featured = subject.study, subject.featured.name
+    blocks: list[Block] = []
+    if subject.where():
+        blocks.append(Text(f"The arms{subject.where()}. Those of all conditions are below."))
+    blocks.append(_arms_table(subject, [featured], ""))
+    if baselines := _baselines(subject):
+        blocks.append(
+            Text(
+                "The lead is the difference in net return, taken episode by episode. Where its "
+                "interval includes 0, the data do not say which is better.",
+                "note",
+            )
+        )
+    if subject.where():
+        names = [condition.name for condition in study.record.conditions]
+        if baselines:
+            blocks += [Text("The lead in each condition", "heading"), _leads_table(subject)]
+        blocks.append(_arms_table(subject, names, "Every arm in every condition"))
+    blocks += [Text(note, "note") for note in study.record.notes]
+    if not subject.is_sweep or not baselines:
+        advice = "For baselines with players of their own, run lookout sweep with --baselines."
+        blocks.append(Text(advice, "note"))
+    return Section("Against the baselines", blocks, _findings(subject))
+
+
+def _arms(subject: Subject, condition: str | None) -> list[Trial]:
+    """One trial of each arm, the learned one first."""
+    trials = {t.arm: t for t in subject.study.done(condition) if t.kind != "without"}
+    return sorted(trials.values(), key=lambda trial: trial.arm != LEARNED)
+
+
+def _baselines(subject: Subject, condition: str | None = None) -> list[Trial]:
+    return [trial for trial in _arms(subject, condition) if trial.arm != LEARNED]
+
+
+def _arms_table(subject: Subject, conditions: list[str], folded: str) -> Table:
+    rows = []
+    for condition in conditions:
+        for trial in _arms(subject, condition):
+            name = capitalized(arm_name(subject, trial.arm)) if trial.kind != "rule" else trial.arm
+            means = [subject.means[condition, trial.arm, metric] for metric in _FIGURES]
+            details = [trial.description] * (trial.kind not in ("learned", "full", "none"))
+            details += ["one seed"] * (subject.is_sweep and means[0].seeds == 1)
+            if details := [detail for detail in details if detail]:
+                name += f" ({'; '.join(details)})"
+            lead = with_interval(subject.leads.get((condition, trial.arm, "net_return")), True)
+            rows.append([f"{condition}: " * bool(folded) + name, *map(with_interval, means), lead])
+    headers = ["", *(capitalized(metric_name(metric)) for metric in _FIGURES)]
+    headers.append("Lead of the learned pair" if subject.is_sweep else "Lead of this run")
+    if folded:
+        return Table(headers, rows, "differences", difference_table(subject.study), folded)
+    return Table(headers, rows, "arms", arm_table(subject.study))
+
+
+def _leads_table(subject: Subject) -> Table:
+    conditions = [condition.name for condition in subject.conditions]
+    rows = [
+        [
+            f"Over {arm_name(subject, trial.arm)}",
+            *(
+                with_interval(subject.leads.get((c, trial.arm, "net_return")), True)
+                for c in conditions
+            ),
+        ]
+        for trial in _baselines(subject)
+    ]
+    return Table(["Net return", *conditions], rows)
+
+
+def _findings(subject: Subject) -> list[str]:
+    """A single run's player was not trained for other observers, so beating those proves little."""
+    baselines = _baselines(subject, subject.featured.name)
+    found = [_against_rule(subject, trial) for trial in baselines if trial.kind == "rule"][:2]
+    if subject.is_sweep:
+        found += _against_trained(subject, [t.arm for t in baselines if t.kind != "rule"])
+        found += _across_conditions(subject) + _between_variants(subject)
+    return found
+
+
+def _against_rule(subject: Subject, trial: Trial) -> str:
+    leads = {
+        metric: subject.leads[trial.condition, trial.arm, metric]
+        for metric in ("net_return", "cost", *subject.compared_metrics[1:])
+    }
+    text = (
+        f"Against the task's own rules ({trial.arm}){subject.where()}, net return is "
+        f"{compared(leads.pop('net_return'))} and spend is {compared(leads.pop('cost'))}."
+    )
+    clear = [f"{metric_name(m)} is {compared(lead)}" for m, lead in leads.items() if sign_of(lead)]
+    if unclear := [metric_name(m) for m, lead in leads.items() if not sign_of(lead)]:
+        clear.append(f"there is no clear difference in {listed(unclear, 'or')}")
+    return text + (f" Of the outcomes, {'; '.join(clear)}." if clear else "")
+
+
+def _against_trained(subject: Subject, arms: list[str]) -> list[str]:
+    by_sign: dict[int, list[str]] = {1: [], -1: [], 0: []}
+    for arm in arms:
+        lead = subject.leads[subject.featured.name, arm, "net_return"]
+        margin = f" by {size_of(lead)}" if sign_of(lead) else ""
+        by_sign[sign_of(lead)].append(arm_name(subject, arm) + margin)
+    verbs = {1: "beats", -1: "loses to", 0: "cannot be told apart from"}
+    clauses = [f"{verbs[sign]} {listed(names)}" for sign, names in by_sign.items() if names]
+    start = f"In net return{subject.where()}, the learned pair"
+    return [f"{start} {'. It '.join(clauses)}."] if clauses else []
+
+
+def _across_conditions(subject: Subject) -> list[str]:
+    found = [finding for finding in findings(subject.study) if finding.kind == "baseline"]
+    if len({finding.condition for finding in found}) < 2:
+        return []
+    wins = sum(finding.verdict == "higher" for finding in found)
+    losses = [
+        f"{arm_name(subject, f.other)} at {f.condition}" for f in found if f.verdict == "lower"
+    ]
+    lost = f"in {len(losses)} ({listed(losses)})" if losses else "in none"
+    return [
+        f"Of {count(len(found), 'comparison')} with a baseline in all conditions, the learned pair "
+        f"is clearly ahead in {wins or 'none'}, and clearly behind {lost}."
+    ]
+
+
+def _between_variants(subject: Subject) -> list[str]:
+    """Along settings other than prices, where net returns can be compared."""
+    variants = {condition.name: variant_of(condition) for condition in subject.conditions}
+    return [
+        f"At {f.condition}, against {f.other}, net return is {compared(f.difference)}."
+        for f in findings(subject.study)
+        if f.kind == "condition"
+        and variants[f.condition] != variants[f.other]
+        and subject.featured.name in (f.condition, f.other)
+    ][:_MOST_VARIANTS]

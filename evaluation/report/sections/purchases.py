@@ -1,0 +1,100 @@
+"""What is bought, at which price, and when in the episode."""
+
+import numpy as np
+import pandas as pd
+
+from lookout.envs.catalogue import Measurement
+from lookout.evaluation.report.blocks import Block, Section, Table, Text
+from lookout.evaluation.report.sections.timing import when_bought
+from lookout.evaluation.report.subject import Subject
+from lookout.evaluation.report.wording import (
+    count,
+    estimates,
+    listed,
+    number,
+    percent,
+    with_interval,
+)
+from lookout.evaluation.study import LEARNED, order_table
+
+_MOST_ROWS = 20
+_RARE = 0.05  # Orders an episode
+
+
+def section(subject: Subject) -> Section:
+    title = "What is bought"
+    if not subject.study.record.measurements:
+        return Section(title, [Text("Nothing is on sale.")], ["Nothing is on sale."])
+    orders = order_table(subject.study)
+    orders = orders[orders["arm"] == LEARNED].drop(columns=["arm", "kind", "description"])
+    prices = {c.name: c.prices for c in subject.conditions}
+    pairs = zip(orders["condition"], orders["measurement"], strict=True)
+    orders.insert(2, "price", [prices[c].get(name, np.nan) for c, name in pairs])
+    means = orders.groupby("measurement", sort=False)["mean"].mean()
+    names = means.sort_values(ascending=False, kind="stable").index.tolist()
+    shown = names[:_MOST_ROWS]
+
+    blocks: list[Block] = [_table(subject, orders, shown)]
+    if len(shown) < len(names):
+        rest = count(len(names) - len(shown), "measurement")
+        blocks.append(Text(f"Left out are {rest} bought no more often. The CSV has all.", "note"))
+    if bought := [name for name in shown if means[name] > 0]:
+        blocks += when_bought(subject, bought)
+    return Section(title, blocks, [_finding(subject, orders)])
+
+
+def _finding(subject: Subject, orders: pd.DataFrame) -> str:
+    own = orders[orders["condition"] == subject.featured.name]
+    own = own.sort_values("mean", ascending=False, kind="stable")
+    start, spend = f"The observer{subject.where()}", subject.mean("cost").mean
+    if not own["mean"].any():
+        return f"{start} buys nothing."
+    text = f"{start} spends {number(spend)} an episode"
+    fee = next((bench.terms.catalogue.fee for bench in subject.featured_benches), 0.0)
+    if everything := (own["price"].sum() + fee) * subject.mean("length").mean:
+        text += f", {percent(min(spend / everything, 1))} of the price of everything at every step"
+    usual, rare = own[own["mean"] >= _RARE], own[own["mean"] < _RARE]["measurement"].tolist()
+    counts = [f"{name} {number(n)} times" for name, n in usual[["measurement", "mean"]].to_numpy()]
+    text += f". In an average episode it orders {listed(counts)}." if counts else "."
+    return text + (f" It seldom or never buys {listed(rare, 'or')}." if rare else "")
+
+
+def _table(subject: Subject, orders: pd.DataFrame, names: list[str]) -> Table:
+    found = estimates(orders, "condition", "measurement")
+    benches, featured = subject.featured_benches, subject.featured
+    sold = {m.name: m for bench in benches[:1] for m in bench.terms.catalogue.measurements}
+    labels = [_described(sold[name]) if name in sold else name for name in names]
+    if len(subject.conditions) > 1:
+        headers = ["Orders an episode", *(c.name for c in subject.conditions)]
+        cells = [[with_interval(found[c.name, n]) for c in subject.conditions] for n in names]
+        if all(c.prices == featured.prices for c in subject.conditions):
+            headers.insert(1, "Price")
+            cells = [[_price(subject, n), *row] for n, row in zip(names, cells, strict=True)]
+    else:
+        headers = ["Measurement", "Price", "Orders an episode", "Share of steps"]
+        own, steps = [found[featured.name, name] for name in names], subject.mean("length").mean
+        cells = [
+            [_price(subject, name), with_interval(e), percent(min(e.mean / steps, 1))]
+            for name, e in zip(names, own, strict=True)
+        ]
+    rows = [[text, *row] for text, row in zip(labels, cells, strict=True)]
+    return Table(headers, rows, "orders", orders)
+
+
+def _described(measurement: Measurement) -> str:
+    details = []
+    if tuple(measurement.reveals) != (measurement.name,):
+        details.append(f"shows {listed(measurement.reveals)}")
+    if measurement.delay:
+        details.append(f"takes {count(measurement.delay, 'step')}")
+    if measurement.noise:
+        details.append(f"noise {number(measurement.noise)}")
+    return measurement.name + (f" ({'; '.join(details)})" if details else "")
+
+
+def _price(subject: Subject, name: str) -> str:
+    for bench in subject.featured_benches[:1]:
+        index = bench.terms.catalogue.measurement_index(name)
+        bounds = dict.fromkeys(f"{side[index]:,.12g}" for side in bench.terms.price_bounds)
+        return " to ".join(bounds)
+    return f"{subject.featured.prices[name]:,.12g}"

@@ -1,0 +1,120 @@
+"""One episode: the true values, the readings that were bought, and the actions."""
+
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from lookout.envs.catalogue import Feature
+from lookout.evaluation.bench import Bench
+from lookout.evaluation.report.blocks import WIDE, Chart, Section, Text
+from lookout.evaluation.report.drawing import BLUE, INK, MUTED, ORANGE, PALETTE, label
+from lookout.evaluation.report.subject import Subject
+from lookout.evaluation.report.wording import count, number
+
+_MOST_FEATURES, _MOST_ACTIONS, _MOST_STEPS = 8, 6, 500
+
+
+def section(subject: Subject) -> Section | None:
+    if not subject.featured_benches:
+        return None
+    bench = subject.featured_benches[0]
+    ranked = bench.results.sort_values("net_return", kind="stable")
+    typical = ranked.iloc[len(ranked) // 2]
+    episode, length = int(typical["episode"]), int(typical["length"])
+    features = _features_to_show(bench, typical)
+    numbers = episode_table(bench, episode, min(length, _MOST_STEPS), features)
+
+    whose = f" of the first seed's pair{subject.where()}" * subject.is_sweep
+    text = (
+        f"This is the episode{whose} with the median net return (number {episode:,} of "
+        f"{bench.episodes:,}). It lasts {count(length, 'step')}, spends {number(typical['cost'])} "
+        f"and has a task return of {number(typical['task_return'])}."
+    )
+    caption = "The agents see only the dots, and free features. A delayed reading shows on arrival."
+    if len(features) < len(all_features := bench.terms.catalogue.features):
+        caption += f" Shown are {len(features)} of {len(all_features):,} features, the most read."
+    if length > _MOST_STEPS:
+        caption += f" Shown are the first {_MOST_STEPS} steps."
+    whole = not isinstance(bench.terms.action_space, gym.spaces.Box)
+    draw = partial(_draw, features=features, whole_actions=whole)
+    chart = Chart("timeline", caption, numbers, draw, (WIDE, 0.9 + 0.72 * (len(features) + 2)))
+    return Section("One episode", [Text(text), chart])
+
+
+def episode_table(bench: Bench, episode: int, steps: int, features: list[Feature]) -> pd.DataFrame:
+    catalogue, rows = bench.terms.catalogue, []
+    for moment in bench.play(keep_knowledge=True):
+        row, known, step = episode - moment.first_episode, moment.known, moment.step
+        if known is None or row >= len(moment.live):
+            continue
+        cells: dict[str, object] = {"step": moment.time}
+        ordered = catalogue.features_of(step.ordered[row])
+        for feature in features:
+            index = catalogue.feature_index(feature.name)
+            reading = known.readings[row, index] if known.arrived[row, index] else np.nan
+            cells[f"state_{feature.name}"] = step.state[row, index]
+            cells[f"ordered_{feature.name}"] = int(ordered[index])
+            cells[f"reading_{feature.name}"] = reading
+        cells |= {f"action_{i}": part for i, part in enumerate(np.ravel(step.action[row]))}
+        rows.append(cells | {"task_reward": step.task_reward[row], "cost": step.cost[row]})
+        if len(rows) == steps:
+            break
+    return pd.DataFrame(rows)
+
+
+def _features_to_show(bench: Bench, episode: "pd.Series[float]") -> list[Feature]:
+    """Those that the episode bought most, then the free ones, then the rest."""
+    catalogue = bench.terms.catalogue
+    bought = np.where(catalogue.free, 0.5, 0.0)
+    for measurement, feature in catalogue.links:
+        bought[feature] += episode[f"orders_{catalogue.measurement_names[measurement]}"]
+    return [catalogue.features[i] for i in np.argsort(-bought, kind="stable")[:_MOST_FEATURES]]
+
+
+def _draw(
+    figure: Figure, numbers: pd.DataFrame, features: list[Feature], whole_actions: bool
+) -> None:
+    *panels, actions, rewards = figure.subplots(len(features) + 2, sharex=True)
+    steps, size = numbers["step"], 5.5 if len(numbers) <= 100 else 3.5
+    lone = "." if len(numbers) == 1 else ""  # One step makes no line.
+    legend = {}
+    for axes, feature in zip(panels, features, strict=True):
+        state, reading = numbers[f"state_{feature.name}"], numbers[f"reading_{feature.name}"]
+        style = "steps-mid" if feature.categories else "default"
+        colour = BLUE if feature.free else "#98a3b1"
+        (line,) = axes.plot(steps, state, color=colour, linewidth=1.3, drawstyle=style, marker=lone)
+        legend["free, always seen" if feature.free else "true value"] = line
+        if not feature.free:
+            (legend["reading bought"],) = axes.plot(steps, reading, "o", color=BLUE, ms=size)
+        ordered = numbers[f"ordered_{feature.name}"] > 0
+        if not feature.free and (ordered != reading.notna()).any():
+            (legend["ordered"],) = axes.plot(
+                steps[ordered], state[ordered], "|", color=ORANGE, ms=9
+            )
+        _name(axes, feature.name, feature.unit, whole=bool(feature.categories))
+
+    parts = [column for column in numbers if column.startswith("action_")]
+    for column, colour in zip(parts[:_MOST_ACTIONS], (INK, *PALETTE[1:]), strict=False):
+        width = 1.3 if len(numbers) <= 100 else 0.6
+        actions.step(steps, numbers[column], where="mid", color=colour, lw=width, marker=lone)
+    shown = f"{min(len(parts), _MOST_ACTIONS)} of {len(parts)} parts" * (len(parts) > 1)
+    _name(actions, "action", shown, whole_actions)
+    rewards.plot(steps, numbers["task_reward"], color=MUTED, linewidth=1.3, marker=lone)
+    _name(rewards, "task reward", "", whole=False)
+    rewards.set_xlabel("step")
+    rewards.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    figure.legend(legend.values(), list(legend), loc="outside upper right", ncols=len(legend))
+    figure.align_ylabels()
+
+
+def _name(axes: Axes, name: str, unit: str, whole: bool) -> None:
+    text = "\n".join(filter(None, [label(name, 24, lines=2), label(unit, 24)]))
+    axes.set_ylabel(text, rotation=0, ha="right", va="center", color=INK)
+    axes.yaxis.set_major_locator(MaxNLocator(3, integer=whole, min_n_ticks=1 if whole else 2))
+    axes.tick_params(labelsize=8)
+    axes.margins(x=0.015, y=0.18)

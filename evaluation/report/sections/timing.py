@@ -1,0 +1,108 @@
+"""The charts of purchases: in which steps they fall, and how they answer to a drawn price."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from lookout.evaluation.bench import Bench
+from lookout.evaluation.report.blocks import NARROW, WIDE, Block, Chart, Gallery, Text
+from lookout.evaluation.report.drawing import BLUE, label, margins, name_rows
+from lookout.evaluation.report.subject import Subject
+from lookout.evaluation.study import estimate
+
+_MOST_COLUMNS, _PRICE_BANDS, _MOST_PRICE_CHARTS = 50, 5, 6
+_SHADES = LinearSegmentedColormap.from_list("orders", ["#f7f9fc", "#8db8e8", BLUE, "#0a2c57"])
+
+
+def when_bought(subject: Subject, names: list[str]) -> list[Block]:
+    benches = {condition: all_seeds[0] for condition, all_seeds in subject.benches.items()}
+    if not benches:
+        return []
+    caption = "When each measurement is ordered, as a share of the episodes that reach that step."
+    several, charts = len(benches) > 1, []
+    for condition, bench in benches.items():
+        draw = partial(_draw_steps, title=condition * several)
+        size = (NARROW if several else WIDE, 1.0 + 0.25 * (len(names) + several))
+        name = f"timing {condition * several}"
+        charts.append(Chart(name, caption, _by_step(bench, names), draw, size))
+    caption += " Each is the first seed's pair." * subject.is_sweep
+    blocks: list[Block] = [Text("When in the episode", "heading")]
+    blocks.append(Gallery(charts, caption) if several else charts[0])
+    for bench in subject.featured_benches[:1]:
+        if responses := _price_charts(bench, names):
+            caption = "Prices are drawn for each episode, and the observer sees them."
+            blocks += [Text("At which price", "heading"), Gallery(responses, caption)]
+    return blocks
+
+
+def _by_step(bench: Bench, names: list[str]) -> pd.DataFrame:
+    """Long episodes are cut into spans of equal length."""
+    columns = [bench.terms.catalogue.measurement_index(name) for name in names]
+    counted = [
+        (moment.time, moment.live.sum(), *moment.step.ordered[moment.live][:, columns].sum(axis=0))
+        for moment in bench.play()
+    ]
+    times, steps, *orders = np.array(counted).T
+    width = -(-(times.max() + 1) // _MOST_COLUMNS)
+    played = np.bincount(times // width, steps)
+    first = np.arange(len(played)) * width
+    spans = {"first_step": first, "last_step": np.minimum(first + width - 1, times.max())}
+    return pd.concat(
+        pd.DataFrame(
+            {"measurement": name, **spans, "steps_played": played.astype(int)}
+            | {"share_ordered": np.bincount(times // width, ordered) / played}
+        )
+        for name, ordered in zip(names, orders, strict=True)
+    )
+
+
+def _draw_steps(figure: Figure, numbers: pd.DataFrame, title: str) -> None:
+    axes, names = figure.subplots(), numbers["measurement"].unique().tolist()
+    shares = numbers["share_ordered"].to_numpy().reshape(len(names), -1)
+    edges = np.append(numbers["first_step"].unique(), numbers["last_step"].max() + 1) - 0.5
+    rows = np.arange(len(names) + 1) - 0.5
+    # The root keeps rare orders visible.
+    style = {"cmap": _SHADES, "norm": PowerNorm(0.5, 0, 1), "edgecolors": "white"}
+    mesh = axes.pcolormesh(edges, rows, shares, linewidth=0.4, **style)
+    name_rows(axes, names, width=18 if title else 32)
+    axes.set(xlabel="step", title=label(title, 40))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    axes.grid(False)
+    axes.spines[:].set_visible(False)
+    ticks = [0, 0.1, 0.5, 1] if len(names) > 2 else [0, 1]
+    bar = figure.colorbar(mesh, ticks=ticks, format=PercentFormatter(1), aspect=2.5 * len(names))
+    bar.outline.set_visible(False)
+
+
+def _price_charts(bench: Bench, names: list[str]) -> list[Chart]:
+    catalogue, (low, high) = bench.terms.catalogue, bench.terms.price_bounds
+    ranged = [m for m in map(catalogue.measurement_index, names) if low[m] < high[m]]
+    if not ranged:
+        return []
+    starts = (moment for moment in bench.play(keep_knowledge=True) if moment.time == 0)
+    prices = np.concatenate([m.known.prices[m.live] for m in starts if m.known is not None])
+    charts = []
+    for index in ranged[:_MOST_PRICE_CHARTS]:
+        name = catalogue.measurement_names[index]
+        orders = bench.results[f"orders_{name}"].to_numpy(np.float64)
+        edges = np.linspace(low[index], high[index], _PRICE_BANDS + 1)
+        bands = np.digitize(prices[:, index], edges[1:-1])
+        numbers = pd.DataFrame(
+            {"measurement": name, "lowest_price": edges[band], "highest_price": edges[band + 1]}
+            | estimate(orders[None, bands == band])._asdict()
+            for band in np.unique(bands)
+        )
+        caption = f"Orders of {name} against its price"
+        charts.append(Chart(f"price {name}", caption, numbers, _draw_prices, (NARROW, 2.6)))
+    return charts
+
+
+def _draw_prices(figure: Figure, numbers: pd.DataFrame) -> None:
+    axes, middle = figure.subplots(), (numbers["lowest_price"] + numbers["highest_price"]) / 2
+    axes.errorbar(middle, numbers["mean"], margins(numbers), color=BLUE, marker="o")
+    axes.set(xlabel="price", ylabel="orders an episode", title=label(numbers["measurement"][0]))
+    axes.set_ylim(bottom=0)

@@ -1,0 +1,123 @@
+"""The observer as a small decision tree, and how well that tree does in its place."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from lookout.evaluation.bench import Bench
+from lookout.evaluation.report.blocks import WIDE, Branch, Chart, Outline, Section, Table, Text
+from lookout.evaluation.report.drawing import BLUE, INK, MUTED, label
+from lookout.evaluation.report.subject import Subject
+from lookout.evaluation.report.wording import (
+    capitalized,
+    compared,
+    count,
+    metric_name,
+    with_interval,
+)
+from lookout.evaluation.study import Estimate, estimate
+from lookout.evaluation.trees.distilling import distil
+from lookout.evaluation.trees.tree import Leaf, Node, TreeObserver, leaves
+
+_TITLE = "The observer as a decision tree"
+
+
+def section(subject: Subject) -> Section | None:
+    if not subject.featured_benches or not subject.study.record.measurements:
+        return None
+    bench, observer = subject.featured_benches[0], subject.settings["observer"]
+    if observer != "learned" and observer not in bench.task.domain.observers:
+        return Section(
+            _TITLE, [Text(f"The observer is the fixed rule {observer}, and needs none.")]
+        )
+    tree = distil(bench, last_action=subject.settings["last_action"] or observer != "learned")
+    stand_in = bench.with_observer(tree)
+    original = "the network" if observer == "learned" else f"the rule {observer}"
+    numbers = _comparison(bench, stand_in, ["net_return", "cost", *subject.compared_metrics])
+
+    questions = len(list(leaves(tree.root))) - 1
+    net = {arm: Estimate(*row) for arm, _, *row in numbers[:3].itertuples(index=False)}
+    which = f" (the first seed's{subject.where()})" * subject.is_sweep
+    finding = (
+        f"A decision tree with {count(questions, 'question')} in the place of {original}{which} "
+        f"has a net return of {with_interval(net['tree'])}, against "
+        f"{with_interval(net['observer'])}. Episode by episode, it is {compared(net['difference'])}."
+    )
+    names = bench.terms.catalogue.measurement_names
+    root = _branch(tree.root, names)
+    chart = _chart(root, _reading_aid(tree))
+    introduction = (
+        f"At each step, answer the questions from the top. The tree was fitted to {original}{which} "
+        f"on other episodes than the {bench.episodes:,} below. The player stays as it is."
+    )
+    blocks = [Text(introduction), Outline(root, chart), _table(numbers, original)]
+    return Section(_TITLE, blocks, [finding])
+
+
+def _reading_aid(tree: TreeObserver) -> str:
+    aid = "Steps count from 0. A question about a reading that is not there yet is answered no."
+    if tree.repeats:
+        when = "once its result is in" if tree.shows_results else "without waiting for its result"
+        aid += f" After an order, start from the top again {when}, until nothing new is ordered."
+    return aid
+
+
+def _comparison(bench: Bench, stand_in: Bench, metrics: list[str]) -> pd.DataFrame:
+    rows = []
+    for metric in metrics:
+        own, copied = (b.results[metric].to_numpy(np.float64)[None] for b in (bench, stand_in))
+        for arm, values in (("observer", own), ("tree", copied), ("difference", copied - own)):
+            rows.append({"arm": arm, "metric": metric, **estimate(values)._asdict()})
+    return pd.DataFrame(rows)
+
+
+def _table(numbers: pd.DataFrame, original: str) -> Table:
+    found = {(arm, metric): Estimate(*row) for arm, metric, *row in numbers.itertuples(index=False)}
+    rows = [
+        [
+            capitalized(metric_name(metric)),
+            *(with_interval(found[arm, metric]) for arm in ("observer", "tree")),
+            with_interval(found["difference", metric], signed=True),
+        ]
+        for metric in numbers["metric"].unique()
+    ]
+    headers = ["", capitalized(original), "The tree", "The tree's lead"]
+    return Table(headers, rows, "tree results", numbers)
+
+
+def _branch(node: Node, names: list[str]) -> Branch:
+    if isinstance(node, Leaf):
+        ordered = [names[index] for index in node.orders]
+        # A rule must be whole to be followed, so this list is never cut short.
+        everything = len(ordered) == len(names) > 1
+        text = "everything" if everything else ", ".join(ordered) or "nothing"
+        return Branch(f"Order {text}", stressed=bool(ordered))
+    answers = [("yes", _branch(node.yes, names)), ("no", _branch(node.no, names))]
+    return Branch(node.question, answers=answers)
+
+
+def _lines(branch: Branch, answer: str = "", depth: int = 0) -> Iterator[dict[str, object]]:
+    yield {"depth": depth, "answer": answer, "text": branch.text, "orders": branch.stressed}
+    for reply, child in branch.answers:
+        yield from _lines(child, reply, depth + 1)
+
+
+def _chart(root: Branch, caption: str) -> Chart:
+    numbers = pd.DataFrame(_lines(root))
+    return Chart("tree", caption, numbers, _draw, (WIDE, 0.3 + 0.28 * len(numbers)))
+
+
+def _draw(figure: Figure, numbers: pd.DataFrame) -> None:
+    axes = figure.subplots()
+    axes.set(xlim=(-0.2, 28), ylim=(len(numbers) - 0.5, -0.5))
+    axes.set_axis_off()
+    latest_at_depth: dict[int, int] = {}
+    for row, (depth, answer, text, orders) in enumerate(numbers.itertuples(index=False)):
+        latest_at_depth[depth] = row
+        if depth:
+            x, top = depth - 0.8, latest_at_depth[depth - 1] + 0.4
+            axes.plot([x, x, depth - 0.15], [top, row, row], color=MUTED, linewidth=0.7)
+        words = label(f"{answer}: {text}" if answer else text, 110)
+        axes.text(depth, row, words, va="center", color=BLUE if orders else INK, in_layout=False)

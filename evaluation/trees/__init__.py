@@ -1,0 +1,1 @@
+"""An observer as a small decision tree: its questions, its form, and how one is fitted."""
