@@ -9,17 +9,19 @@ from lookout.envs.terms import EVERY_MEASUREMENT, Terms
 from lookout.evaluation.cohort import Cohort
 
 _USUAL_EPISODES = 100
-_CHECKED_LIKE = {"noise": "price", "delay": "workers"}  # A number, and a whole number, from 0 up
+_CHECKED_LIKE = {"price": "price", "noise": "price", "delay": "workers"}  # All from 0 up
 
 
 def by_measurement(option: str, given: Any) -> dict[str, Any]:
-    """The "noise" or "delay" asked for: one value, a mapping, or texts of the form [NAME=]VALUE."""
+    """A "price", "noise" or "delay", from one value, a mapping, or texts like [NAME=]VALUE."""
     if given is None or isinstance(given, Mapping):
         pairs = list((given or {}).items())
-    else:
-        texts = given if isinstance(given, list | tuple) else [given]
+    elif isinstance(given, str | list | tuple):
+        texts = [given] if isinstance(given, str) else given
         split = (str(text).rpartition("=") for text in texts)
         pairs = [(name if equals else EVERY_MEASUREMENT, value) for name, equals, value in split]
+    else:
+        pairs = [(EVERY_MEASUREMENT, given)]
     values = {}
     for name, value in pairs:
         if (name := str(name).strip()) in values:

@@ -4,10 +4,10 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
+from lookout.app.animating import Animation
 from lookout.app.compute import single_threaded
 from lookout.app.conditions import by_measurement, cohort_episodes, described
 from lookout.app.config.pricing import repriced
@@ -15,14 +15,12 @@ from lookout.app.config.resolution import PathName, chosen_settings
 from lookout.app.config.settings import Settings
 from lookout.app.config.values import checked
 from lookout.app.display.console import warn
-from lookout.app.engines import make_pair
 from lookout.app.preflight import require_memory_for_episodes
-from lookout.app.storage.checkpoints import Checkpoints, restoring
+from lookout.app.restoring import on_variant, require_checkpoint_name, saved_pair
 from lookout.app.storage.folder import RunFolder
 from lookout.envs.domain import Outcome, Reduction
-from lookout.envs.errors import InputError, unknown
+from lookout.envs.errors import InputError
 from lookout.envs.task import Task
-from lookout.envs.terms import Terms
 from lookout.evaluation.assays import with_assays
 from lookout.evaluation.cohort import read_cohort
 from lookout.evaluation.evaluator import evaluate_pair
@@ -60,6 +58,7 @@ def evaluate(
     group_by: Sequence[str] = (),
     out: PathName | None = None,
     export: bool = True,
+    animation: PathName | None = None,
     workers: int = 0,
     device: str = "cpu",
     trust: bool = False,
@@ -79,6 +78,7 @@ def evaluate(
         gamma: Also report returns with this discount.
         info: `info` keys to report, as {"key": "max"} or ["key:max"].
         out: The folder to export to; by default eval/ in the run. `export=False` writes nothing.
+        animation: A GIF file to draw the first episode in, for a task that renders.
         trust: Run the code that someone else's run names.
     """
     options = {
@@ -103,8 +103,7 @@ def evaluate(
     withhold, group_by = _names(withhold), _names(group_by)
     deterministic = checked("deterministic", deterministic, like="skip_unknown")
     outcomes = _outcomes(info)
-    if checkpoint not in ("best", "last"):
-        raise unknown("checkpoint", checkpoint, ("best", "last"))
+    require_checkpoint_name(checkpoint)
     if out is not None and not export:
         raise InputError("--out names a folder to export to, and --no-export asks for none.")
 
@@ -112,12 +111,16 @@ def evaluate(
     destination = export_folder(run, out) if export else None
     if destination:
         _require_replaceable(destination)
-    loaded = folder.load_task(task, asked.task_args, asked.max_episode_steps, trust)
+
+    def load_with(more: Mapping[str, Any]) -> Task:
+        return folder.load_task(task, {**asked.task_args, **more}, asked.max_episode_steps, trust)
+
+    loaded = load_with({})
     trained = folder.record.terms(loaded, folder.settings)
     only_for_cohort = {"decimal": None} if cohort is not None and prices is None else {}
     terms, warnings = repriced(trained, asked.model_copy(update=only_for_cohort))
     if task is not None or asked.task_args or asked.max_episode_steps:
-        terms = _on_variant(terms, loaded)
+        terms = on_variant(terms, loaded)
     if folder.settings.task_args and not folder.takes_own_arguments(task):
         names = ", ".join(folder.settings.task_args)
         warnings.append(f"The run's task arguments ({names}) are not passed to {loaded.name}.")
@@ -127,18 +130,16 @@ def evaluate(
         patients = read_cohort(Path(cohort).expanduser(), loaded, group_by, asked.decimal)
     episodes = cohort_episodes(episodes, patients, warnings)
     require_memory_for_episodes("episodes", episodes, terms)
+    film = None if animation is None else Animation.prepare(animation, loaded, load_with)
 
-    checkpoints = Checkpoints(folder.path, warnings.append)
-    saved = checkpoints.best() if checkpoint == "best" else checkpoints.last()
-    settings = folder.settings.model_copy(update={"device": asked.device})
-    pair = make_pair(settings, loaded, _with_clock_of(terms, trained))
-    with restoring(folder.path):
-        pair.load_state_dict(saved["pair"])
-    about = {"checkpoint": checkpoint, "step": saved["step"], "warnings": warnings}
+    pair, step = saved_pair(folder, loaded, terms, checkpoint, asked.device, warnings.append)
+    about = {"checkpoint": checkpoint, "step": step, "warnings": warnings}
     about["terms"] = described(terms, trained, asked.task_args)
     if cohort is not None and patients:
         about["cohort"] = {"file": os.fspath(cohort), "patients": len(patients)}
     with single_threaded():
+        if film:
+            warnings += film.save(pair, terms, episodes, asked.seed, deterministic, patients)
         summary = evaluate_pair(
             *(pair, loaded, terms),
             episodes=episodes,
@@ -159,19 +160,6 @@ def evaluate(
 
 def export_folder(run: PathName, out: PathName | None) -> Path:
     return (Path(run, "eval") if out is None else Path(out)).expanduser()
-
-
-def _on_variant(terms: Terms, task: Task) -> Terms:
-    """A variant brings its own step limit and safety rules. The prices stay the run's."""
-    limit, rules = task.domain.max_episode_steps, tuple(task.domain.safety)
-    return replace(terms, max_episode_steps=limit, safety_rules=rules)
-
-
-def _with_clock_of(variant: Terms, trained: Terms) -> Terms:
-    """The terms that scale a pair's inputs: those of training, but with the true time left."""
-    if variant.max_episode_steps is None or trained.max_episode_steps is None:
-        return trained  # Without a limit the clock counts up, which is another input.
-    return replace(trained, max_episode_steps=variant.max_episode_steps)
 
 
 def _names(given: Sequence[str] | None) -> list[str]:

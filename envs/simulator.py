@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from lookout.envs.arrays import Array, Floats, Ints
 from lookout.envs.domain import Domain
 from lookout.envs.faults import at_step, failure
+from lookout.envs.pictures import rendered
 from lookout.envs.task import ResetOptions, Transition
 
 Variables = dict[str, Array]
@@ -51,6 +52,10 @@ class Simulator(ABC):
     def info(self, variables: Variables) -> Mapping[str, ArrayLike]:
         """Values for outcomes and attributes, [B] each. No agent sees them."""
         return {}
+
+    def render(self, episode: Variables) -> ArrayLike | None:
+        """An RGB image for animations, [height, width, 3], from one episode's row of variables."""
+        return None
 
 
 class SimulatorBatch:
@@ -115,6 +120,11 @@ class SimulatorBatch:
         except Exception as error:
             raise failure(self.name, at_step(self._steps), error) from error
 
+    def render(self, row: int) -> Array:
+        episode = {name: _row_of(values, row) for name, values in self.variables.items()}
+        remedy = "A simulator needs a `render` method for that."
+        return rendered(self.name, lambda: self.simulator.render(episode), remedy)
+
     def state_dict(self) -> dict[str, Any] | None:
         variables = {name: np.array(values) for name, values in self.variables.items()}
         if any(values.dtype.kind not in "biuf" for values in variables.values()):
@@ -178,6 +188,11 @@ def option_columns(simulator: Simulator, episodes: Sequence[ResetOptions]) -> di
         elif any(value is not None for value in values):
             columns[name] = np.array(values, np.float64)  # None becomes NaN.
     return columns
+
+
+def _row_of(values: ArrayLike, row: int) -> Array:
+    """A copy. `step` may have left one value for all rows."""
+    return np.array(np.asarray(values)[row] if np.ndim(values) else values)
 
 
 def _checked(fresh: Variables, count: int) -> Variables:

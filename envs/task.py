@@ -46,6 +46,9 @@ class Batch(Protocol):
     def info_keys(self) -> list[str]:
         """The keys that the latest resets and steps offer."""
 
+    def render(self, row: int) -> Array:
+        """A picture of one row's state, [height, width, 3] uint8. Workers give none."""
+
     def state_dict(self) -> dict[str, Any] | None:
         """Arrays and plain values that restore the batch exactly; None if there are none."""
 

@@ -63,7 +63,7 @@ def evaluate_pair(
         prepare_folder(out)
         recording = Recording(terms, _takes_several_turns(pair))
 
-    rows = _wave_size(task, episodes)
+    rows = wave_size(task, episodes)
     with Sensing(task, terms, rows, min(workers, rows)) as sensing:
         for moment in play(
             *(pair, sensing, episodes, seed, Purpose.EVALUATION),
@@ -95,12 +95,15 @@ def _check_settings(episodes: int, seed: int, gamma: float | None) -> None:
         raise InputError(f"gamma must be from 0 to 1, not {gamma}.")
 
 
-def _wave_size(task: Task, episodes: int) -> int:
+def wave_size(task: Task, episodes: int) -> int:
     """Rows that share the episodes evenly, so that the last wave is not mostly idle."""
     most = _BATCHED_WAVE if task.batched else _PLAIN_WAVE
     most = min(most, _MOST_VALUES_IN_A_WAVE // len(task.domain.features))
     waves = -(-episodes // most)
     return -(-episodes // waves)
+
+
+_wave_size = wave_size
 
 
 def _takes_several_turns(pair: Pair) -> bool:

@@ -125,6 +125,9 @@ class WorkerBatch:
     def info_keys(self) -> list[str]:
         return list(dict.fromkeys(key for part in self._ask_all("info_keys") for key in part))
 
+    def render(self, row: int) -> Array:
+        raise InputError(f"{self.name} cannot be drawn in a worker process.")
+
     def state_dict(self) -> dict[str, Any] | None:
         return None
 

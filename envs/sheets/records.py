@@ -91,15 +91,15 @@ def _without_titles(table: Table) -> Table:
     first = next((index for index, row in enumerate(table.rows) if _width(row) > 1), 0)
     rest = table.rows[first:]
     # Below a single header, 70,5 is one number, and a stray delimiter is part of a text.
-    is_header = len(rest) > 1 and not all(_NUMBER.fullmatch(c.strip()) for c in rest[0].cells)
+    is_header = len(rest) > 1 and not any(_NUMBER.fullmatch(c.strip()) for c in rest[0].cells)
     return replace(table, rows=rest) if is_header else table
 
 
-def _fit(table: Table) -> tuple[bool, int]:
-    """How well a delimiter suits a file: it splits the header, and leaves no row too wide."""
-    width = _width(table.rows[0])
-    fitting = sum(_width(row) <= width for row in table.rows)
-    return width > 1, fitting
+def _fit(table: Table) -> tuple[bool, int, bool]:
+    """How well a delimiter suits a file: it splits the header, and most rows in the same way."""
+    header = table.rows[0]
+    alike = sum(len(row.cells) for row in table.rows if len(row.cells) == len(header.cells))
+    return _width(header) > 1, alike, table.delimiter != "," or _width(header) == 1
 
 
 def _positions(table: Table, header: Row) -> dict[str, int]:

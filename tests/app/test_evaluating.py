@@ -181,3 +181,45 @@ def test_the_pettingzoo_environments_take_the_settings_of_training():
 
 def test_every_public_name_exists():
     assert all(getattr(lookout, name) for name in lookout.__all__)
+
+
+def test_withholding_noise_and_delay_change_the_readings_and_not_the_patients(cli):
+    run = cli.json("train", "heparin", *flags(steps=64, observer="full"))["run"]
+
+    def first_steps(*words):
+        terms = cli.json("eval", run, "--episodes=50", *words)["terms"]
+        return terms, pd.read_csv(Path(run, "eval", "steps.csv")).query("step < 2")
+
+    _, usual = first_steps()
+    words = ["--withhold=inr", "--noise=weight=5", "--delay=1", "--delay=weight=0"]
+    terms, changed = first_steps(*words)
+    assert (terms["withheld"], terms["noise"]) == (["inr"], {"weight": 5})
+    assert terms["delay"]["aptt"] == 1 and "weight" not in terms["delay"]
+    assert changed["state_weight"].equals(usual["state_weight"])
+    assert 3 < (changed["reading_weight"] - changed["state_weight"]).std() < 7
+    assert changed["reading_aptt"][1::2].tolist() == usual["state_aptt"][::2].tolist()
+    assert changed["requested_inr"].all() and not changed["ordered_inr"].any()
+    assert lookout.evaluate(run, noise={"*": 1}) == lookout.evaluate(run, noise=1)
+    for flag, message in [
+        ("--withhold=apt", "Did you mean 'aptt'"),
+        ("--withhold=infusion_rate", "No measurement on sale reveals"),
+        ("--noise=aptt=-1", "noise cannot be"),
+        ("--noise=none", "Use 0 for none"),
+        ("--delay=1.5", "delay cannot be"),
+        ("--delay=5000", "from 0 to 1000"),
+    ]:
+        assert message in cli.refused("eval", run, flag)
+    assert "given twice" in cli.refused("eval", run, "--noise=1", "--noise=2")
+
+
+def test_a_cohort_sets_the_episodes_and_the_groups(cli):
+    run = cli.json("train", "heparin", *flags(steps=64))["run"]
+    Path("ward.csv").write_text("weight;site\n60,5;A\n95;A\n100;B\n")
+    words = ["eval", run, "--cohort=ward.csv", "--decimal=,", "--group-by=site"]
+    summary = cli.json(*words, "--group-by=weight_band")
+    assert (summary["episodes"], summary["cohort"]) == (3, {"file": "ward.csv", "patients": 3})
+    sizes = {k: g["episodes"] for groups in summary["groups"].values() for k, g in groups.items()}
+    assert sizes == {"A": 2, "B": 1, "under 70 kg": 1, "over 90 kg": 2}
+    assert "A multiple of 3 weighs all equally" in cli.ok(*words, "--episodes=4").err
+    assert "no reset option 'site'" in cli.refused(*words[:-1])
+    assert "Cannot read the cohort file" in cli.refused("eval", run, "--cohort=absent.csv")

@@ -33,6 +33,7 @@ def add_flags(parser: Parser) -> None:
     add = group.add_argument
     add("--out", metavar="DIR", help="The folder to export to. (default: RUN/eval)")
     add("--export", action=switch, help="Without it, only print the summary. (default: on)")
+    add("--animation", metavar="FILE", help="Draw the first episode and its mask as a GIF.")
     add("--gamma", metavar="G", help="Also report returns with this discount.")
     info_help = "Report a key of the task's info for each episode. Repeatable."
     add("--info", action="append", metavar="KEY:sum|mean|max|any|final", help=info_help)
@@ -66,4 +67,6 @@ def execute(**options: Any) -> Result:
     if options.get("export", True):
         folder = export_folder(options["run"], options.get("out"))
         print(printable(f"\nThe episodes are exported to {folder}"))
+    if "animation" in options:
+        print(printable(f"The first episode is drawn in {options['animation']}"))
     return Result(summary)

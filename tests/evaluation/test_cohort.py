@@ -1,0 +1,163 @@
+import copy
+import re
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lookout import InputError
+from lookout.envs.loading import load_task
+from lookout.envs.sheets.records import read_records
+from lookout.evaluation.cohort import read_cohort
+from lookout.evaluation.evaluator import evaluate_pair
+from tests.evaluation.clinics import Batched, Clinic
+from tests.toy_tasks import Clock, priced
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    def read(content, thing=Clinic, **options):
+        path = tmp_path / "cohort.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_cohort(path, load_task(thing), **options)
+
+    return read
+
+
+@pytest.mark.parametrize(("thing", "workers"), [(Clinic, 0), (Clinic, 2), (Batched(), 0)])
+def test_each_episode_plays_its_patient(cohort, make_pair, tmp_path, thing, workers):
+    patients = cohort("id,weight,stay,label:site\n007,70,2,=A\n008,,3,B\n009,90.5,,=A\n", thing)
+    task, terms = priced(thing)
+    summary = evaluate_pair(
+        *(make_pair(task, terms), task, terms),
+        episodes=39,
+        seed=0,
+        cohort=patients,
+        workers=workers,
+        out=tmp_path,
+    )
+    table = pd.read_csv(tmp_path / "episodes.csv", dtype={"attribute_id": str})
+    assert table["task_return"].tolist() == [140, 3, 90.5] * 13
+    assert table["attribute_id"].tolist()[:4] == ["007", "008", "009", "007"]
+    assert table["attribute_site"][0] == "'=A"
+    assert list(summary["groups"]) == [*task.domain.attributes, "site"]
+    sites = summary["groups"]["site"]
+    assert {k: v["task_return"]["mean"] for k, v in sites.items()} == {"=A": 115.25, "B": 3}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "weight,ward\n70.5,Zoë\n-1234.5,\n",
+        "\ufeff Weight (kg) ;WARD\r\n70,5;Zoë\r\n\r\n-1.234,5;NA\r\n;\r\n",
+        'Our patients,,\n,,\nweight,ward,\n70.5,Zoë,\nweight,ward,\n"\N{MINUS SIGN}1,234.5",,\n',
+        "Ward 3, March;\nweight;ward\n70,5;Zoë\n-1234,5;\n",
+        ",weight,ward\n0,7.05e1,Zoë\n1,-1234.5\n",
+        "weight\tward\n70.5\tZoë\n-1234.5\t\n".encode("utf-16"),
+        "sep=;\nweight;ward\n70,5;Zoë\n-1234,5;\n".encode("cp1252"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(cohort, content):
+    assert cohort(content).options == [{"weight": 70.5, "ward": "Zoë"}, {"weight": -1234.5}]
+
+
+def test_one_column_and_the_kinds_of_cell(cohort, tmp_path):
+    assert cohort("weight\n70,5\n80,25\n").options == [{"weight": 70.5}, {"weight": 80.25}]
+    (patient,) = cohort("stay,ward\n2.0,Yes\n").options
+    assert [type(patient["stay"]), patient["ward"]] == [int, True]
+    assert cohort("weight;stay\n1.234;1\n", decimal=",").options[0]["weight"] == 1234
+    book = openpyxl.Workbook()
+    book.create_sheet("Notes").append(["Made up"])
+    for row in (["weight", "ward"], [1.234, False], [-2, None]):
+        book.active.append(row)
+    book.save(tmp_path / "cohort.xlsx")
+    options = read_cohort(tmp_path / "cohort.xlsx", load_task(Clinic)).options
+    assert options == [{"weight": 1.234, "ward": False}, {"weight": -2}]
+
+
+@settings(max_examples=30, deadline=None)
+@given(st.lists(st.floats(-1e9, 1e9), min_size=1, max_size=5), st.sampled_from([",.", ";,", "\t."]))
+def test_what_pandas_writes_reads_back(tmp_path_factory, values, marks):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    pd.DataFrame({"x": values}).to_csv(path, sep=marks[0], decimal=marks[1])
+    assert read_records(path, "file").values(["x"], marks[1]) == {"x": values}
+
+
+@pytest.mark.parametrize("thing", [Clinic, Batched()])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("wieght\n70\n", "no reset option 'wieght'. Did you mean 'weight'?"),
+        ("weight,site\n70,A\n", "head it 'label:site'"),
+        ("Weight (lb)\n150\n", "no reset option 'Weight (lb)'"),
+        ("weight\n70\n7O\n80\n", "row 3: weight is '7O', but the column holds numbers"),
+        ("weight,stay\n70,5,2\n", "row 2: '2' has no header above it"),
+        ("weight;stay\n1.234;2\n", "could mean 1.234 or 1234"),
+        ("weight,Weight\n70,80\n", "mean the same"),
+        ("weight,weight\n70,80\n", "Two columns are headed 'weight'"),
+        ("weight,label:weight\n70,80\n", "Rename it"),
+        ('weight,ward\n70,"A\n80,B\n', "never closed"),
+        ("weight,stay\n", "needs a row of headers, and rows below it"),
+        ("", "needs a row of headers"),
+    ],
+)
+def test_mistakes_are_refused_by_name(cohort, thing, content, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        cohort(content, thing)
+
+
+def test_a_column_that_is_grouped_by_is_a_label(cohort):
+    patients = cohort("weight,site\n70,A\n", group_by=["site", "weight"])
+    assert (patients.options, patients.labels) == ([{"weight": 70}], ["site"])
+    with pytest.raises(InputError, match="Its reset reads no options"):
+        cohort("weight\n70\n", Clock())
+
+
+@pytest.mark.parametrize("take", [dict, copy.deepcopy, lambda options: {**options}])
+def test_a_reset_that_copies_its_options_gets_them_all(cohort, take):
+    class Copying(Clinic):
+        def reset(self, *, seed=None, options=None):
+            return super().reset(options=take(options))
+
+    assert cohort("weight,height\n70,2\n", Copying).options == [{"weight": 70, "height": 2}]
+
+
+def first_states(cohort, name, content):
+    patients, task = cohort(content, name), load_task(name)
+    batch = task.make_batch(600, 0)
+    batch.admit(patients.options_of(np.arange(600)))
+    return batch.reset(np.arange(600)), batch
+
+
+def test_heparin_takes_what_is_known_on_admission(cohort):
+    content = "weight,creatinine,baseline_aptt,platelets\n70,1.5,40,90\n90,,,\n"
+    _, batch = first_states(cohort, "heparin", content)
+    names = content.splitlines()[0].split(",")
+    assert [batch.variables[name][0] for name in names] == pytest.approx([70, 1.5, 40, 90])
+    assert batch.variables["creatinine"][1::2].std() > 0.2
+    info = batch.info(["weight_band", "renal_function"])
+    assert info["weight_band"][:2].tolist() == ["70 to 90 kg", "over 90 kg"]
+    assert info["renal_function"][0] == "normal"
+    with pytest.raises(InputError, match="row 3: weight must be from 30 to 250, not 7"):
+        cohort("weight\n70\n7\n80\n", "heparin")
+    with pytest.raises(InputError, match="weight must be a number, not '70 kg'"):
+        cohort("weight\n70 kg\n", "heparin")
+
+
+def test_sepsis_draws_the_rest_given_the_cohort(cohort):
+    state, _ = first_states(cohort, "sepsis", "diabetic,oxygen\nyes,\nno,0\n")
+    assert (state[::2, 4] == 1).all() and (state[1::2, [2, 4]] == 0).all()
+    assert (state[::2, 3] > 2).mean() > 0.5 > (state[1::2, 3] > 2).mean()  # High glucose
+    with pytest.raises(InputError, match="row 2: A patient must start with one or two abnormal"):
+        cohort("heart_rate,blood_pressure,oxygen\n0,0,0\n", "sepsis")
+    with pytest.raises(InputError, match="glucose must be a whole number"):
+        cohort("glucose\n1.5\n", "sepsis")
+
+
+def test_varied_hiv_takes_its_three_traits(cohort):
+    content = "CD4 infection rate,macrophage_infection_rate,macrophage_efficacy\n6E-07,2e-5,0.3\n"
+    _, batch = first_states(cohort, "hiv-varied", content)
+    assert (batch.variables["traits"] == [6e-7, 2e-5, 0.3]).all()
