@@ -85,7 +85,7 @@ def rule_player(text: str, domain: Domain, terms: Terms) -> Player:
         return RulePlayer(text, domain.players[text], terms)
     if text == "random":
         return RandomPlayer(terms)
-    raise unknown("player", text, ["learned", "random", *domain.players])
+    raise unknown("player", text, ["learned", "random", "FILE.zip", *domain.players])
 
 
 def _requested(rule: ObserverRule, known: Knowledge) -> Floats:

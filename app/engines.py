@@ -1,10 +1,11 @@
-"""From settings to a pair, and to the trainer that fits it."""
+"""From settings to a pair, and to the trainer that fits it. SB3 is imported only where used."""
 
 from collections.abc import Mapping
 from dataclasses import fields
 
 from lookout.agents.assembly import PairDesign, build_pair
-from lookout.agents.pair import Pair
+from lookout.agents.pair import Pair, Player
+from lookout.agents.sb3.files import names_policy
 from lookout.app.compute import device_named, torch_seeded
 from lookout.app.config.settings import Settings
 from lookout.app.trainer import Trainer
@@ -16,12 +17,33 @@ from lookout.reward_shaping.payoff import Shaping
 
 def make_pair(settings: Settings, task: Task, terms: Terms) -> Pair:
     """An untrained pair for the terms of training, on the settings' device."""
-    design = PairDesign(*(getattr(settings, field.name) for field in fields(PairDesign)))
     with torch_seeded(settings.seed):
-        return build_pair(design, task.domain, terms, device_named(settings.device))
+        if settings.engine == "native" and not names_policy(settings.player):
+            return _native_pair(settings, task, terms, None)
+        from lookout.agents.sb3.acting import SB3Pair
+        from lookout.app.sb3_pair import frozen_player, stock_pair
+
+        player = frozen_player(settings, terms) if names_policy(settings.player) else None
+        if settings.engine == "sb3":
+            return stock_pair(settings, task.domain, terms, player)
+        pair = _native_pair(settings, task, terms, player)
+        return SB3Pair(pair.observer, pair.player)
 
 
 def make_trainer(
     settings: Settings, pair: Pair, sensing: Sensing, shaping: Mapping[str, Shaping]
 ) -> Trainer:
-    return Trainer(settings, pair, sensing, shaping)
+    if names_policy(settings.player):
+        from lookout.app.sb3_pair import warn_of_missing_normalizer
+
+        warn_of_missing_normalizer(settings, pair)
+    if settings.engine == "native":
+        return Trainer(settings, pair, sensing, shaping)
+    from lookout.app.sb3_trainer import SB3Trainer
+
+    return SB3Trainer(settings, pair, sensing, shaping)
+
+
+def _native_pair(settings: Settings, task: Task, terms: Terms, player: Player | None) -> Pair:
+    design = PairDesign(*(getattr(settings, field.name) for field in fields(PairDesign)))
+    return build_pair(design, task.domain, terms, device_named(settings.device), player)

@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock
 from platformdirs import user_state_path
 
+from lookout.agents.sb3.files import names_policy
 from lookout.app.config.settings import Settings
 from lookout.app.storage.record import Record
 from lookout.envs.errors import InputError
@@ -22,7 +23,8 @@ def named_code(reference: str | None, settings: Settings) -> list[str]:
     """What a run names that may be code. A task's argument counts, since some tasks import one."""
     texts = _texts([reference, settings.task_args])
     shaping = [text for text in (settings.player_shaping, settings.observer_shaping) if text]
-    return [text for text in texts if names_code(text)] + shaping
+    pickles = [settings.player] * names_policy(settings.player)
+    return [text for text in texts if names_code(text)] + shaping + pickles
 
 
 def sign(reference: str | None, settings: Settings) -> str | None:
@@ -57,6 +59,8 @@ def key_path() -> Path:
 
 def _signature(key: bytes, reference: str | None, settings: Settings) -> str:
     parts = [reference, settings.task_args, settings.player_shaping, settings.observer_shaping]
+    if names_policy(settings.player):  # The run holds a copy, so its content is what counts.
+        parts.append(settings.player_sha256)
     return hmac.new(key, json.dumps(parts, sort_keys=True).encode(), "sha256").hexdigest()
 
 

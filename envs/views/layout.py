@@ -1,4 +1,4 @@
-"""The flat observation vectors of the PettingZoo views. docs/pettingzoo.md lists their parts."""
+"""The flat observation vectors of the views. docs/pettingzoo.md lists their parts."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -26,6 +26,7 @@ class Layout:
         ordering: The agent chooses orders for the step that it is shown.
         within_step: It does so in several turns.
         last_action: It sees the player's last action.
+        held: The readings are the latest ones, however old, and come with their ages.
 
     Attributes:
         parts: Where each named part lies in the vector.
@@ -38,9 +39,12 @@ class Layout:
         ordering: bool = False,
         within_step: bool = False,
         last_action: bool = False,
+        held: bool = False,
     ) -> None:
         features = len(terms.catalogue.features)
-        self._extras = _extras(terms, ordering, within_step, last_action)
+        self._ordering = ordering
+        self._extras = _ages(features) if held else {}
+        self._extras |= _extras(terms, ordering, within_step, last_action)
         shapes = {"mask": (features, 0.0, 1.0), "readings": (features, -np.inf, np.inf)}
         shapes |= {name: extra[:3] for name, extra in self._extras.items()}
         sizes, low, high = (list(column) for column in zip(*shapes.values(), strict=True))
@@ -53,8 +57,23 @@ class Layout:
 
     def vector(self, mask: Bools, readings: Floats, known: Knowledge) -> Floats:
         """From one row's mask, readings and knowledge."""
+        return self._rows(mask, readings, known).ravel()
+
+    def held_vectors(self, known: Knowledge) -> Floats:
+        """[B, size]. An agent that orders does so before a step's results, so the last are news."""
+        fresh = known.arrived | known.arrived_before if self._ordering else known.arrived
+        return self._rows(fresh, known.held, known)
+
+    def _rows(self, mask: Bools, readings: Floats, known: Knowledge) -> Floats:
         parts = [mask, readings, *(extra.read(known) for extra in self._extras.values())]
-        return np.concatenate([np.ravel(part) for part in parts], dtype=np.float32)
+        return np.hstack([np.reshape(part, (len(known), -1)) for part in parts], dtype=np.float32)
+
+
+def _ages(features: int) -> dict[str, _Extra]:
+    return {
+        "seen": _Extra(features, 0, 1, lambda known: np.isfinite(known.held_age)),
+        "age": _Extra(features, 0, np.inf, lambda known: np.nan_to_num(known.held_age, posinf=0)),
+    }
 
 
 def _extras(
@@ -89,6 +108,8 @@ def _extras(
 
 def _last_action(known: Knowledge, terms: Terms) -> Array:
     """One-hot where it is a choice; zeros before the first."""
-    if known.step[0] == 0:
-        return np.zeros(spaces.flatdim(terms.action_space))
-    return np.asarray(spaces.flatten(terms.action_space, known.last_action[0]))
+    space = terms.action_space
+    flat = np.array([spaces.flatten(space, action) for action in known.last_action[known.step > 0]])
+    actions = np.zeros((len(known), spaces.flatdim(space)))
+    actions[known.step > 0] = flat.reshape(-1, actions.shape[1])
+    return actions

@@ -1,0 +1,48 @@
+"""One role as a learner from outside meets it: what it is shown, and what its actions mean."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from lookout.agents.masking import Joint
+from lookout.agents.policy import Role
+from lookout.envs.arrays import Array, Floats
+from lookout.envs.catalogue import count_masks
+from lookout.envs.errors import InputError
+from lookout.envs.knowledge import Knowledge
+from lookout.envs.terms import Terms
+
+
+class Controls(NamedTuple):
+    """`decode` gives the task's actions, [B, ...], or the chance of each order, [B, M]."""
+
+    space: spaces.Space[Any]
+    decode: Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Seat:
+    role: Role
+    observation_space: spaces.Box
+    observe: Callable[[Knowledge], Floats]
+    controls: Controls
+
+
+def observer_controls(terms: Terms, masking: str) -> Controls:
+    count = len(terms.catalogue.measurements)
+    if not count:
+        raise InputError(f"{terms.task_name} has nothing on sale, so an observer has no choice.")
+    if masking == "independent":  # RecurrentPPO accepts a MultiBinary, and then fails on it.
+        return Controls(spaces.MultiDiscrete([2] * count), lambda action: action)
+    if masking == "joint":
+        choices = spaces.Discrete(count_masks(count))
+        return Controls(choices, lambda action: Joint(count).request(action[:, None]))
+    if masking == "probability":
+        return Controls(spaces.Box(-1, 1, (count,), np.float32), lambda action: (action + 1) / 2)
+    raise InputError(
+        f"masking {masking!r} takes several turns in a step, so it needs the AEC view: "
+        "lookout.env(...)."
+    )

@@ -1,0 +1,113 @@
+"""From settings to a pair with SB3's networks in it: stock ones to train, or a user's own."""
+
+from typing import Any
+
+from gymnasium import spaces
+
+from lookout.agents.encoding import Encoder
+from lookout.agents.pair import Observer, Pair, Player
+from lookout.agents.policy import Role
+from lookout.agents.rules import rule_observer, rule_player
+from lookout.agents.sb3.acting import SB3Pair
+from lookout.agents.sb3.algorithms import Recipe, is_on_policy
+from lookout.agents.sb3.frozen import FrozenPlayer
+from lookout.agents.sb3.stock import StockObserver, StockPlayer, player_controls
+from lookout.agents.seat import observer_controls
+from lookout.app.compute import device_named
+from lookout.app.config.sb3_settings import CONTINUOUS, DISCRETE, algorithm_of
+from lookout.app.config.settings import Settings
+from lookout.app.display.console import warn
+from lookout.app.schedules import ppo_options
+from lookout.envs.domain import Domain
+from lookout.envs.errors import InputError
+from lookout.envs.terms import Terms
+
+_ACTION_NOISE = 0.1  # DDPG and TD3 explore by nothing else, and SB3 gives them none.
+
+
+def frozen_player(settings: Settings, terms: Terms) -> FrozenPlayer:
+    files = [name for name in (settings.player, settings.vec_normalize) if name]
+    sha256, device = settings.player_sha256 or "", device_named(settings.device)
+    return FrozenPlayer(files, sha256, settings.player_samples, terms, device)
+
+
+def warn_of_missing_normalizer(settings: Settings, pair: Pair) -> None:
+    if isinstance(pair.player, FrozenPlayer) and pair.player.may_lack_normalizer:
+        warn(
+            f"{settings.player} was trained inside a VecNormalize. Unless that scaled only "
+            "rewards, it will misread its observations: name that file with --vec-normalize."
+        )
+
+
+def stock_pair(settings: Settings, domain: Domain, terms: Terms, player: Player | None) -> SB3Pair:
+    """A new pair, around `player` if one is given. Weights come from torch's global generator."""
+    if player is None and settings.player == "learned":
+        controls, recipe = player_controls(terms), _recipe(settings, terms, "player")
+        _require_suited(recipe.algorithm, controls.space, terms)
+        encoder = Encoder(terms, before_orders=False, last_action=True)
+        player = StockPlayer(recipe, encoder, controls, settings.envs)
+    elif player is None:
+        player = rule_player(settings.player, domain, terms)
+
+    observer: Observer
+    if settings.observer == "learned":
+        controls = observer_controls(terms, settings.masking)
+        encoder = Encoder(terms, before_orders=True, last_action=settings.last_action)
+        recipe = _recipe(settings, terms, "observer")
+        observer = StockObserver(recipe, encoder, controls, settings.envs)
+    else:
+        observer = rule_observer(settings.observer, domain, terms.catalogue)
+    return SB3Pair(observer, player)
+
+
+def _recipe(settings: Settings, terms: Terms, role: Role) -> Recipe:
+    algorithm, given = algorithm_of(role, dict(settings)), getattr(settings, f"{role}_sb3_args")
+    suggest = _on_policy_arguments if is_on_policy(algorithm) else _off_policy_arguments
+    suggested = suggest(settings, terms, role)
+    suggested["policy_kwargs"] = {"net_arch": [settings.hidden] * 2}
+    if algorithm == "recurrent-ppo":
+        hidden = settings.hidden
+        suggested["policy_kwargs"] = {"net_arch": [hidden], "lstm_hidden_size": hidden}
+    if algorithm in ("ddpg", "td3"):
+        suggested["action_noise"] = _ACTION_NOISE
+    if algorithm in DISCRETE:  # Their targets follow by `tau` once in each step of the batch.
+        suggested["target_update_interval"] = settings.envs
+    return Recipe(role, algorithm, suggested, given, device_named(settings.device))
+
+
+def _on_policy_arguments(settings: Settings, terms: Terms, role: Role) -> dict[str, Any]:
+    options = ppo_options(settings, terms, role, progress=0)
+    same = ("learning_rate", "gamma", "gae_lambda", "ent_coef", "clip_range", "max_grad_norm")
+    # A batch divides the rollout, since a rest of one sample has no normalised advantage.
+    samples = settings.envs * settings.rollout
+    counts = range(min(settings.minibatches, samples // 2), 0, -1)
+    minibatches = next((count for count in counts if samples % count == 0), 1)
+    return {name: getattr(options, name) for name in same} | {
+        "n_steps": settings.rollout,
+        "n_epochs": settings.epochs,
+        "batch_size": samples // minibatches,
+        "normalize_advantage": True,  # `ent_coef` is in standard deviations of the advantage.
+    }
+
+
+def _off_policy_arguments(settings: Settings, terms: Terms, role: Role) -> dict[str, Any]:
+    updates = settings.updates_per_step * settings.envs  # For each step of the whole batch
+    return {
+        "learning_rate": settings.sac_learning_rate,
+        "gamma": ppo_options(settings, terms, role, progress=0).gamma,
+        "batch_size": settings.batch,
+        "buffer_size": settings.replay,
+        "tau": settings.tau,
+        "learning_starts": min(settings.warmup_steps, settings.steps // 10),
+        "train_freq": max(round(1 / updates), 1),
+        "gradient_steps": max(round(updates), 1),
+    }
+
+
+def _require_suited(algorithm: str, actions: spaces.Space[Any], terms: Terms) -> None:
+    for algorithms, kind in ((CONTINUOUS, spaces.Box), (DISCRETE, spaces.Discrete)):
+        if algorithm in algorithms and not isinstance(actions, kind):
+            raise InputError(
+                f"SB3's {algorithm} needs {kind.__name__} actions, and {terms.task_name} has "
+                f"{terms.action_space}. Choose another for the player, such as --player-sb3 ppo."
+            )

@@ -1,0 +1,85 @@
+"""Training with SB3's algorithms: the roles take turns in the same running episodes."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lookout.agents.pair import Pair
+from lookout.agents.policy import Role
+from lookout.agents.role_game import RoleGame
+from lookout.agents.sb3.learner import StockLearner
+from lookout.agents.sb3.stock import StockAgent
+from lookout.agents.sb3.vec_env import RoleVecEnv
+from lookout.app.compute import torch_seeded
+from lookout.app.config.settings import Settings
+from lookout.app.preflight import _require_memory as require_memory
+from lookout.app.schedules import active_roles, ppo_options
+from lookout.app.trainer import Trainer
+from lookout.envs.arrays import Floats
+from lookout.envs.sensing import Sensing, Step
+from lookout.reward_shaping.payoff import Shaping
+
+
+class SB3Trainer(Trainer):
+    """Its pair has no native policy, so `Trainer` brings only the episodes and their accounts."""
+
+    def __init__(
+        self, settings: Settings, pair: Pair, sensing: Sensing, shaping: Mapping[str, Shaping]
+    ) -> None:
+        super().__init__(settings, pair, sensing, shaping)
+        self.stock: dict[Role, StockLearner] = {}
+        self._played: list[Step] = []
+        self._held: list[Floats] = []  # [B, F] each, for the normalisers
+        context = self.collector.context
+        _require_memory_for_buffers(pair, settings)
+        for agent, partner in ((pair.observer, pair.player), (pair.player, pair.observer)):
+            if isinstance(agent, StockAgent):
+                reward = partial(self._record_and_pay, agent.seat.role)
+                view = RoleVecEnv(RoleGame(agent.seat, partner, sensing, context, reward), {})
+                with torch_seeded(settings.seed + 1):
+                    self.stock[agent.seat.role] = StockLearner(agent, view, context)
+
+    @property
+    def finished(self) -> bool:
+        return self.steps >= self.settings.steps or not self.stock
+
+    def iterate(self) -> dict[str, Any]:
+        """One rollout of one role, and its updates."""
+        settings = self.settings
+        (role,) = active_roles(settings, self.stock, self.steps)
+        options = ppo_options(settings, self.terms, role, self.progress)
+        scheduled = {"ent_coef": options.ent_coef, "gae_lambda": options.gae_lambda}
+        steps = min(settings.envs * settings.rollout, settings.steps - self.steps)
+        self._played, self._held = [], []
+        report = self.stock[role].learn(steps, 1 - self.progress, scheduled)
+        self.stock[role].agent.encoder.normalizer.update(np.concatenate(self._held))
+        self.steps += len(self._played) * settings.envs
+        return {"step": self.steps, **self._tally.summarize(self._played), role: report}
+
+    def state_dict(self) -> dict[str, Any]:
+        stock = {role: learner.state_dict() for role, learner in self.stock.items()}
+        return super().state_dict() | {"stock": stock}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> bool:
+        for role, learner in self.stock.items():
+            learner.load_state_dict(saved["stock"][role])
+        return super().load_state_dict(saved)
+
+    def _record_and_pay(self, role: Role, step: Step) -> Floats:
+        known = self.collector.sensing.known
+        self._held.append(np.where(np.isfinite(known.held_age), known.held, np.nan))
+        self._played.append(step)
+        return self.reward(role, step)
+
+
+def _require_memory_for_buffers(pair: Pair, settings: Settings) -> None:
+    size, named = 0, []
+    for agent in (pair.observer, pair.player):
+        if isinstance(agent, StockAgent):
+            arguments = agent.recipe.arguments
+            turns = int(arguments.get("buffer_size") or arguments["n_steps"] * settings.envs)
+            size += turns * 2 * 4 * agent.encoder.size  # Two float32 copies of each observation
+            named.append(f"{turns:,} turns of the {agent.seat.role}")
+    require_memory(size, f"SB3's buffers for {' and '.join(named)}")
