@@ -133,7 +133,7 @@ def evaluate(
     film = None if animation is None else Animation.prepare(animation, loaded, load_with)
 
     pair, step = saved_pair(folder, loaded, terms, checkpoint, asked.device, warnings.append)
-    about = {"checkpoint": checkpoint, "step": step, "warnings": warnings}
+    about: dict[str, Any] = {"checkpoint": checkpoint, "step": step, "warnings": warnings}
     about["terms"] = described(terms, trained, asked.task_args)
     if cohort is not None and patients:
         about["cohort"] = {"file": os.fspath(cohort), "patients": len(patients)}

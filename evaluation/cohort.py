@@ -107,7 +107,8 @@ class _Watched(dict[str, Value]):
 
     # A reset that goes through all options, or copies them, is taken to know them all.
     def __iter__(self) -> Iterator[str]:
-        return iter(self.keys())
+        self.keys()
+        return super().__iter__()
 
     def keys(self) -> Any:
         self._asked_for.update(dict.fromkeys(self._spellings.values()))

@@ -76,7 +76,7 @@ class Episode:
                 expected reading is as old as its order, and any other is fresh.
         """
         self._require_running()
-        if age is not None and (not isinstance(age, Integral) or age < 0):
+        if age is not None and not (isinstance(age, Integral) and 0 <= age < 2**31):
             raise InputError(f"age must be a whole number of steps, 0 or more, not {age!r}.")
         checked = checked_readings(readings, self._terms.catalogue)
         self._handovers[-1] |= {self._source(reading, age): reading.value for reading in checked}

@@ -54,7 +54,8 @@ class _Trait(NamedTuple):
 
     def ratio(self, traits: Floats) -> Floats:
         """Each patient's value, relative to the median."""
-        return np.exp(self.spread * traits[:, self.column])
+        ratio: Floats = np.exp(self.spread * traits[:, self.column])
+        return ratio
 
 
 _ON_ADMISSION = {

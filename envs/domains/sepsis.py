@@ -99,6 +99,7 @@ class Sepsis(Simulator):
         """New patients. What a cohort leaves open is drawn given what it says."""
         draws = rng.random(count)
         given = (diabetic, heart_rate, blood_pressure, oxygen, glucose)
+        start: Ints
         if all(values is None for values in given):
             start = self._starts[np.searchsorted(self._start_thresholds, draws, "right")]
         else:

@@ -12,6 +12,7 @@ from lookout.envs.sheets.cells import Row, StoredNumber, Table, UncomputedFormul
 Value = bool | int | float | str | None
 
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null"}
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _NUMBER = re.compile(
     "'?(?P<sign>[-+\N{MINUS SIGN}\N{EN DASH}]?)\\s?"
@@ -71,7 +72,7 @@ def read_records(path: Path, kind: str) -> Records:
     except InputError as error:
         raise InputError(str(error).replace("price sheet", kind)) from None
     if not (tables := [table for table in tables if len(table.rows) > 1]):
-        raise InputError(f"The {kind} {path} needs a row of headers, and rows below it.")
+        raise _empty(path, kind)
     if len(tables) > 1 and tables[0].worksheet:
         names = ", ".join(repr(table.worksheet) for table in tables)
         raise InputError(f"{path} has several worksheets: {names}. Hide or delete all but one.")
@@ -79,11 +80,22 @@ def read_records(path: Path, kind: str) -> Records:
     if table.ends_inside_quotes:
         raise InputError(f"{table.place(table.rows[-1])}: A quotation mark is never closed.")
     header, *rows = table.rows
-    rows = [row for row in rows if row.cells != header.cells]  # Printed lists repeat it.
+    # Printed lists repeat the header, and a table that was pasted from Markdown ends in a fence.
+    rows = [row for row in rows if row.cells not in (header.cells, ["```"])]
     records = Records(table, header, rows, _positions(table, header))
     for row in rows:
         _check(records, row)
+    if not rows:
+        raise _empty(path, kind)
+    if len(rows) > 1 and (first := rows[-1].cells[0].strip()).lower().rstrip(":") in _SUMMARIES:
+        raise InputError(
+            f"{table.place(rows[-1])}: {first!r} looks like a summary. Delete that row."
+        )
     return records
+
+
+def _empty(path: Path, kind: str) -> InputError:
+    return InputError(f"The {kind} {path} needs a row of headers, and rows below it.")
 
 
 def _without_titles(table: Table) -> Table:

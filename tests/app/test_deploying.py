@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+from stable_baselines3 import PPO
 
 import lookout
 from lookout import InputError
@@ -57,6 +58,8 @@ def assert_decides_as_exported(episodes):
     [
         *({"masking": masking} for masking in MASKINGS),
         {"single_agent": True},
+        {"algo": "sac"},
+        {"engine": "sb3", "memory": "lstm"},
         {"observer": "random:0.3", "step_budget": 0.3},
         {"observer": "usual-care", "player": "nomogram"},
     ],
@@ -130,6 +133,17 @@ def test_a_run_without_rules_needs_neither_its_file_nor_trust(monkeypatch, tmp_p
     for _ in range(13):  # Its limit of 12 steps is no part of the problem.
         play_step(episode, {"x": 0, "noise": 0})
     assert not episode.over
+
+
+def test_an_sb3_archive_is_read_only_from_a_trusted_run(monkeypatch, tmp_path):
+    PPO("MlpPolicy", "CartPole-v1", seed=0, device="cpu").save("own.zip")
+    run = trained("cartpole", player="own.zip", observer="random")
+    lookout.evaluate(run, episodes=1, seed=2)
+    Path("own.zip").unlink()
+    assert_decides_as_exported([lookout.load(run).start(seed=2)])
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "someone-else"))
+    with pytest.raises(InputError, match="trust=True"):
+        lookout.load(run)
 
 
 def test_safety_rules_hold_and_are_never_dropped_in_silence(monkeypatch, tmp_path, capsys):

@@ -1,0 +1,52 @@
+"""The commands and programs of docs/tutorial.md and docs/deployment.md work as written."""
+
+import itertools
+import re
+import shlex
+from pathlib import Path
+
+import lookout
+from tests.app.support import EXAMPLES, TINY, flags
+
+
+def blocks(page, language):
+    text = (EXAMPLES.parent / "docs" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+def test_the_tutorial_leads_from_a_simulator_to_a_report_and_a_deployed_pair(cli, capsys):
+    simulator, program = blocks("tutorial.md", "python")
+    files = (simulator, *blocks("tutorial.md", "csv"))
+    for name, text in zip(("field.py", "prices.csv", "fields.csv"), files, strict=True):
+        Path(name).write_text(text)
+
+    tiny, few = flags(steps=64, evaluations=1), ["--episodes=8"]
+    smaller = {
+        "train": tiny,
+        "eval": few,
+        "sweep": [*tiny, *few, "--seeds=1", "--price-scale=0.05", "--jobs=0"],
+        "report": few,
+    }
+    printed = {}
+    for line in "".join(blocks("tutorial.md", "sh")).splitlines():
+        _, command, *words = shlex.split(line)
+        printed[command] = cli.ok(command, *words, *smaller.get(command, [])).out
+    assert re.search(r"clay +4 .*\nsand +4 ", printed["eval"])
+    assert "probe" in Path("study/report.html").read_text()
+
+    Path("field.py").unlink()
+    answers = itertools.cycle(["52.5", "", "6"])
+    exec(program, {"input": lambda prompt: next(answers)})
+    out = capsys.readouterr().out
+    assert len(re.findall(r"Rounds of water: [012]\n", out)) == 30
+    prices = {"probe": 4, "lab": 9, "weather": 1.5}
+    cost = sum(price * out.count(name) for name, price in prices.items())
+    assert cost > 0 and out.endswith(f"Measurements cost ${cost:.2f}\n")
+
+
+def test_the_loop_of_the_deployment_page():
+    lookout.train("heparin", "runs/heparin", quiet=True, **TINY | {"steps": 64, "observer": "full"})
+    orders, actions = [], []
+    own = {"read": lambda names: dict.fromkeys(names, 1.0), "order": orders.append}
+    exec(*blocks("deployment.md", "python"), own | {"give": actions.append})
+    assert len(orders) == len(actions) == 20 and set(actions) <= set(range(5))
