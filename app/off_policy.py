@@ -15,18 +15,31 @@ from lookout.agents.sac.replay import ReplayDesign
 from lookout.agents.sac.squashed import SquashedGaussian
 from lookout.app.config.settings import Settings
 from lookout.app.schedules import ppo_options
+from lookout.envs.errors import InputError
 from lookout.envs.sensing import Step
 from lookout.envs.terms import Terms
 
+_OPENING = 0.6  # The share of the run over which `opening_price` fades
+
 
 def replay_design(settings: Settings, terms: Terms, pair: Pair, role: Role) -> ReplayDesign:
+    """Refuses a replay without room for one rollout."""
     observer = pair.observer
-    repeats = isinstance(observer, LearnedObserver) and observer.masking.repeats
+    repeats = (
+        role == "observer" and isinstance(observer, LearnedObserver) and observer.masking.repeats
+    )
+    # A rehearsed turn may follow every step's own.
+    per_step = 2 + repeats * len(terms.catalogue.measurements)
+    if settings.replay < (needed := settings.envs * settings.rollout * per_step):
+        raise InputError(
+            f"replay {settings.replay:,} must have room for a rollout, which with envs "
+            f"{settings.envs:,} and rollout {settings.rollout:,} may take {needed:,} turns."
+        )
     return ReplayDesign(
         capacity=settings.replay,
         rollout=settings.rollout,
         privileged=settings.privileged_critic,
-        restricted=repeats and role == "observer",
+        restricted=repeats,
         gamma=ppo_options(settings, terms, role, 0).gamma,
         n_step=settings.n_step,
     )
@@ -73,6 +86,7 @@ def learn_from_replay(
         recency=settings.recency,
         reward_per_cost=rate,
         progress=progress,
+        surcharge=rate * (settings.opening_price - 1) * max(1 - progress / _OPENING, 0),
     )
     count = _updates_by(settings, steps + cost.size) - _updates_by(settings, steps)
     return learner.update(count, options) | {"learning_rate": options.learning_rate}

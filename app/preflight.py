@@ -12,6 +12,7 @@ from lookout.agents.action_coding import ActionCoding
 from lookout.agents.pair import Pair
 from lookout.agents.rules import ChanceObserver, RandomPlayer
 from lookout.app.config.settings import Settings
+from lookout.app.off_policy import replay_design
 from lookout.envs.check.prices import early_ending_warning
 from lookout.envs.errors import InputError
 from lookout.envs.seeds import Purpose
@@ -23,6 +24,7 @@ from lookout.evaluation.episodes import play
 _MOST_VALIDATION_ROWS = 2048
 _PROBE_STEPS = 64
 _BYTES_PER_GYMNASIUM_ENV, _BYTES_PER_WORKER = 4e3, 30e6
+_COPIES_WHILE_SAVING = 3
 
 
 def validation_rows(settings: Settings, task: Task) -> int:
@@ -65,6 +67,8 @@ def require_memory_for_training(settings: Settings, task: Task, terms: Terms, pa
         f"workers {settings.workers}",
     )
     require_memory_for_episodes("eval_episodes", settings.eval_episodes, terms)
+    if settings.engine == "native":
+        _require_memory_for_sac(settings, terms, pair)
 
 
 def require_memory_for_episodes(name: str, episodes: int, terms: Terms) -> None:
@@ -97,6 +101,17 @@ def price_warning(sensing: Sensing) -> str | None:
     rewards = np.concatenate([step.task_reward for step in steps])
     terminated = np.concatenate([step.terminated for step in steps])
     return early_ending_warning(sensing.terms, rewards, terminated)
+
+
+def _require_memory_for_sac(settings: Settings, terms: Terms, pair: Pair) -> None:
+    policies = {r: p for r, p in pair.policies.items() if settings.algos.get(r) == "sac"}
+    size = sum(replay_design(settings, terms, pair, r).size(p) for r, p in policies.items())
+    _require_memory(
+        size * _COPIES_WHILE_SAVING,
+        f"replay {settings.replay:,} takes {size / 1e9:,.1f} GB, and checkpoints copy it, so it",
+    )
+    per_turn = sum(4 * (3 * p.encoder.size + 24 * settings.hidden) for p in policies.values())
+    _require_memory(settings.batch * per_turn, f"batch {settings.batch:,}")
 
 
 def _require_memory(size: float, what: str) -> None:

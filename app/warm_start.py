@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from lookout.agents.pair import Pair
 from lookout.app.config.settings import Settings
@@ -15,12 +16,13 @@ from lookout.envs.task import Task
 from lookout.envs.terms import Terms
 
 _SHAPING_THE_OBSERVER = ("masking", "last_action")
-_INHERITED = ("hidden", "memory", *_SHAPING_THE_OBSERVER)
-_SHAPING_THE_NETWORKS = (*_INHERITED, "single_agent")
+_SIZES = ("hidden", "memory", *_SHAPING_THE_OBSERVER)
+_INHERITED = (*_SIZES, "algo", "player_algo", "observer_algo")
+_SHAPING_THE_NETWORKS = (*_SIZES, "single_agent")
 
 
 def inherited_settings(earlier: RunFolder) -> dict[str, Any]:
-    """What the new networks must have in common with the earlier ones."""
+    """What the new networks must have in common with the earlier ones, and their algorithms."""
     return {name: getattr(earlier.settings, name) for name in _INHERITED}
 
 
@@ -40,6 +42,14 @@ def warm_start(
     shared = {role: policy for role, policy in pair.policies.items() if role in saved}
     if not shared:
         raise InputError(f"{refusal}: no role is learned both there and here.")
+
+    continuous = "player" in shared and isinstance(terms.action_space, Box)
+    if continuous and earlier.settings.squashed != settings.squashed:
+        algo = earlier.settings.algo_of("player")
+        raise InputError(
+            f"{refusal}: its player learned with {algo}, and PPO and SAC read continuous actions "
+            f"differently from a network. Set player_algo to {algo!r}."
+        )
 
     # Equal shapes are not enough: a step budget and one varying price are one input each.
     there, here = _shown_terms(earlier.record.terms(task, earlier.settings)), _shown_terms(terms)

@@ -43,14 +43,15 @@ class TwinCritics:
         layers[-1].mul_(0.1)
         self.optimizer = FlatAdam(layers)
         self.scale = ReturnScale()
-        self._target = self.optimizer.weights.clone()
+        self._weights = self.optimizer.weights.numpy()
+        self._target = self._weights.copy()
         ends = np.cumsum([layer.numel() for layer in layers])[:-1]
         self.layers, self.gradients, self.target_layers = (
             [
                 part.reshape(layer.shape)
-                for part, layer in zip(np.split(flat.numpy(), ends), layers, strict=True)
+                for part, layer in zip(np.split(flat, ends), layers, strict=True)
             ]
-            for flat in (self.optimizer.weights, self.optimizer.gradient, self._target)
+            for flat in (self._weights, self.optimizer.gradient.numpy(), self._target)
         )
 
     def forward(self, inputs: Floats, target: bool = False) -> tuple[Floats, Trace]:
@@ -84,19 +85,18 @@ class TwinCritics:
 
     def step(self, learning_rate: float, tau: float) -> None:
         self.optimizer.step(learning_rate)
-        self._target.lerp_(self.optimizer.weights, tau)
+        _follow(self._target, self._weights, tau)
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "weights": self.optimizer.weights.numpy(),
-            "target": self._target.numpy(),
+            "weights": self._weights,
+            "target": self._target,
             "scale": asdict(self.scale),
             "optimizer": self.optimizer.state_dict(),
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self.optimizer.weights.copy_(torch.as_tensor(saved["weights"]))
-        self._target.copy_(torch.as_tensor(saved["target"]))
+        self._weights[:], self._target[:] = saved["weights"], saved["target"]
         self.scale = ReturnScale(**saved["scale"])
         self.optimizer.load_state_dict(saved["optimizer"])
 
@@ -109,6 +109,12 @@ class TwinCritics:
         d_first = d_second @ judge
         _deactivate(d_first, trace.first.normalized, trace.first.gain)
         return d_first, d_second
+
+
+@kernel
+def _follow(target: Floats, weights: Floats, tau: float) -> None:
+    for i in range(len(target)):
+        target[i] += float32(tau) * (weights[i] - target[i])
 
 
 @kernel

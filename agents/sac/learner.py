@@ -33,6 +33,7 @@ class SACOptions:
 
     Attributes:
         reward_per_cost: What one unit of the replay's costs takes from the reward today.
+        surcharge: What the observer's actor adds to that, and its critics do not.
         progress: The share of the run that is done. The entropy's target falls with it.
     """
 
@@ -42,6 +43,7 @@ class SACOptions:
     recency: float
     reward_per_cost: float
     progress: float
+    surcharge: float = 0.0
 
 
 class Sample(NamedTuple):
@@ -245,7 +247,7 @@ class DiscreteSAC(SAC):
         critics.step(options.learning_rate, options.tau)
 
         advantage = _ADVANTAGE_UNIT / 2 * (outputs[0, :, 1:] + outputs[1, :, 1:])
-        advantage -= charges / critics.scale.std
+        advantage -= (charges + options.surcharge * self._prices) / critics.scale.std
         slopes = self._options.slopes(sample.outputs, chances, advantage, self.temperature)
         entropy = self._options.entropy(sample.outputs, chances)
         return Lesson(slopes, loss, float(returns.mean()), entropy)

@@ -97,7 +97,7 @@ class Replay:
         self._sequences = Ring(sequences, design.capacity // design.rollout)
 
     def add(self, turns: Turns, cost: Floats) -> None:
-        """Take in `RawTurns`, and the cost that is still to be charged for each step, [steps, B]."""
+        """Take in `RawTurns`, and the cost that is yet to be charged in each step, [steps, B]."""
         design = self.design
         entries, lengths = entries_of(turns, cost, self._layout, design.gamma, design.n_step)
         firsts = self.entries.added + lengths.cumsum() - lengths

@@ -60,9 +60,9 @@ def resolve(task: Any, chosen: Layer, inherited: Layer | None = None) -> tuple[T
         kept = inherited["player_algo"] or inherited["algo"]
         chosen = chosen | {"player_algo": chosen.get("player_algo") or kept}
     # The algorithms come first, since the other defaults depend on them.
-    algos = _reconciled(_stacked(preset, inherited), chosen).algos
-    settings = _reconciled(_stacked(_suggested(loaded, preset, algos), inherited), chosen)
-    if set(algos.values()) == {"sac"} and "learning_rate" in chosen:
+    draft = _reconciled(_stacked(preset, inherited), chosen)
+    settings = _reconciled(_stacked(_suggested(loaded, preset, draft), inherited), chosen)
+    if set(settings.algos.values()) == {"sac"} and "learning_rate" in chosen:
         rate = chosen.get("sac_learning_rate", settings.learning_rate)
         settings = settings.model_copy(update={"sac_learning_rate": rate})
     if "steps" in chosen and "envs" not in chosen:
@@ -75,14 +75,12 @@ def resolve(task: Any, chosen: Layer, inherited: Layer | None = None) -> tuple[T
     return loaded, settings
 
 
-def _suggested(task: Task, preset: Layer, algos: Mapping[str, str]) -> Layer:
+def _suggested(task: Task, preset: Layer, draft: Settings) -> Layer:
     """The defaults and the preset, without sizes that it meant for the other algorithm."""
     defaults: Layer = {} if task.batched else PLAIN_TASK_DEFAULTS
-    uses_sac = "sac" in algos.values()
-    if uses_sac:
-        defaults = _stacked(defaults, SAC_DEFAULTS)
-    if algos.get("observer") == "sac":
-        defaults["masking"] = "probability"
+    if uses_sac := "sac" in draft.algos.values():
+        masking = {"masking": "probability"} if draft.algo_of("observer") == "sac" else {}
+        defaults = _stacked(defaults, SAC_DEFAULTS, masking)
     if uses_sac != any(preset.get(name) == "sac" for name in _ALGOS):
         preset = {name: value for name, value in preset.items() if name not in SAC_DEFAULTS}
     return _stacked(defaults, preset)

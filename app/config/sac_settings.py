@@ -36,6 +36,8 @@ class SACSettings(Section):
     """Turns that each role keeps to learn from."""
     recency: Amount = 4.0
     """The newest turn is replayed e^X times as often as the oldest, whose partner has changed."""
+    opening_price: float = 1.0
+    """A factor on prices in the observer's first choices. Below 0 it starts by buying all."""
     n_step: Count = 3
     """Task steps of reward in a target, before it rests on the critics."""
     tau: Annotated[float, Field(gt=0, le=1)] = 0.02

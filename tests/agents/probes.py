@@ -35,9 +35,9 @@ def trained(thing, **settings):
     return made
 
 
-def played(made, episodes=2000, terms=None):
+def played(made, episodes=2000, terms=None, deterministic=False):
     sensing = Sensing(made.task, terms or made.terms, episodes)
-    return total(made.pair, sensing, episodes, 0, Purpose.EVALUATION)
+    return total(made.pair, sensing, episodes, 0, Purpose.EVALUATION, deterministic)
 
 
 def collected(made):
