@@ -46,6 +46,8 @@ def estimate(values: Floats) -> Estimate:
     if variance := sum(part for part, _ in parts):
         freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
         margin = float(stats.t.ppf(0.975, freedom) * np.sqrt(variance))
+    if patients > 1:  # A few seeds may agree by luck, and that makes the patients no more alike.
+        margin = max(margin, float(stats.t.ppf(0.975, patients - 1) * stats.sem(by_patient)))
     return Estimate(mean, mean - margin, mean + margin, seeds, patients)
 
 

@@ -38,6 +38,7 @@ class Trial(BaseModel):
         removed: The measurement that a `without` arm was trained without.
         run: Its run folder, relative to the study. Trials that are equal share one, which may
             have been trained at other prices. None where it is not known yet.
+        billed_price: The price of every measurement, where the run was trained at another.
         steps: Of training; 0 for a pair of rules.
         status: `missing` where the sweep was stopped before it.
     """
@@ -49,6 +50,7 @@ class Trial(BaseModel):
     description: str = ""
     removed: str | None = None
     run: str | None = None
+    billed_price: float | None = None
     steps: int = 0
     status: Status = "missing"
     error: str | None = None
@@ -61,7 +63,9 @@ class StudyRecord(BaseModel):
         settings: Those that the user gave, and that do not vary.
         varied: The names of those that do.
         evaluation: The keywords of `lookout.evaluate` that every arm was evaluated with.
+        attributes: Those to group results by.
         text_attributes: The attributes whose values are text, even where they look like numbers.
+        recheck: For a recheck, what it changed, in words.
         notes: Sentences on method that a reader needs, such as how subsets were searched.
     """
 
@@ -80,3 +84,4 @@ class StudyRecord(BaseModel):
     conditions: list[Condition]
     trials: list[Trial]
     notes: list[str] = []
+    recheck: str = ""

@@ -39,7 +39,7 @@ class Study:
         path = Path(folder).expanduser()
         if not is_study(path):
             raise InputError(f"{path} is not the folder of a sweep: it holds no {RECORD_FILE}.")
-        record = _read_record(path / RECORD_FILE)
+        record = read_record(path / RECORD_FILE)
         return cls(path, record, _read_episodes(path / EPISODES_FILE, record))
 
     def files(self) -> dict[str, bytes]:
@@ -63,7 +63,7 @@ class Study:
         ]
 
     def run_of(self, trial: Trial) -> Path:
-        """The run folder of a trial that is done."""
+        """The run folder of a trial that has one."""
         assert trial.run is not None
         return self.path / trial.run
 
@@ -83,7 +83,7 @@ def as_csv(table: pd.DataFrame) -> bytes:
     return table.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode()
 
 
-def _read_record(path: Path) -> StudyRecord:
+def read_record(path: Path) -> StudyRecord:
     try:
         saved = json.loads(path.read_bytes())
         if (version := saved["format_version"]) <= FORMAT_VERSION:
@@ -108,7 +108,6 @@ def _read_episodes(path: Path, record: StudyRecord) -> pd.DataFrame:
             dtype=dict.fromkeys(texts, str),
             keep_default_na=False,  # "None" and "NA" are names.
             na_values=[""],
-            float_precision="round_trip",
         )
         table[[*KEYS, *FIGURES]].astype(dict.fromkeys(FIGURES, float))
         for name in texts:

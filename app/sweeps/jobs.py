@@ -1,0 +1,129 @@
+"""One piece of work: bring a run to its end, and answer some questions about it.
+
+All that it reads and writes is in one folder, so it can be repeated, and done on another machine.
+"""
+
+import os
+import shutil
+import traceback
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from lookout.app.config.shaping import ROLES
+from lookout.app.storage.files import to_json, write_atomically
+from lookout.app.storage.folder import RunFolder
+from lookout.app.storage.trust import sign
+from lookout.app.sweeps.questions import Question
+from lookout.app.sweeps.recipes import OPERATIONAL, Recipe
+from lookout.app.training import resume, train
+from lookout.envs.errors import InputError, TaskError
+from lookout.envs.faults import describe
+from lookout.envs.sheets import write_price_sheet
+
+RUN, LOG, SOURCE = "run", "log.txt", "source.txt"
+PATH_SETTINGS = ("init", *(f"{role}_shaping" for role in ROLES))
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run to finish, and what to ask of it.
+
+    Attributes:
+        task: Its reference, or a live object.
+        source: A digest of the task's file, to note with a new run.
+    """
+
+    task: Any
+    source: str
+    recipe: Recipe
+    folder: Path
+    questions: tuple[Question, ...] = ()
+
+    @property
+    def is_trained(self) -> bool:
+        return (self.folder / RUN / "summary.json").exists()
+
+
+Ending = tuple[Job, str | None]
+"""A job that is over, and its error if it failed."""
+
+
+class Workforce(Protocol):
+    """Where jobs are done."""
+
+    def has_room(self) -> bool: ...
+
+    def start(self, job: Job) -> None: ...
+
+    def wait(self, seconds: float) -> list[Ending]: ...
+
+    def close(self) -> None:
+        """Stop the jobs that are under way, and leave no process behind."""
+
+
+def perform(job: Job) -> str | None:
+    """Give the error, if it fails. What it prints goes to its log."""
+    job.folder.mkdir(parents=True, exist_ok=True)
+    with (
+        (job.folder / LOG).open("a", buffering=1, encoding="utf-8", errors="replace") as log,
+        redirect_stdout(log),
+        redirect_stderr(log),
+    ):
+        try:
+            live_task = None if isinstance(job.task, str) else job.task
+            _finish_run(job, live_task)
+            for question in job.questions:
+                answer = question.answer(job.folder / RUN, live_task)
+                write_atomically(job.folder / question.file_name, to_json(answer).encode())
+        except (Exception, SystemExit) as error:  # A task may call sys.exit.
+            traceback.print_exc()
+            return message_of(error)
+    return None
+
+
+def message_of(error: BaseException) -> str:
+    text = str(error) if isinstance(error, InputError | TaskError) else describe(error)
+    return text.partition(" To go on from ")[0]  # The sweep goes on, and not `lookout resume`.
+
+
+def adopt(job: Job) -> None:
+    """Make the job's run name the files of this machine, wherever it was begun.
+
+    The signature is of the job's own settings, so it vouches for nothing else in the folder.
+    """
+    if not (job.folder / RUN / "run.json").exists():
+        return
+    folder, settings = RunFolder.open(job.folder / RUN), job.recipe.settings
+    reference = job.task if isinstance(job.task, str) else None
+    own = {name: getattr(settings, name) for name in (*PATH_SETTINGS, *OPERATIONAL)}
+    own["prices"] = os.fspath(job.folder / "prices.csv") if job.recipe.sheet else None
+    identity = {"task": reference, "signature": sign(reference, settings)}
+    if reference and folder.record.task not in (reference, None):
+        identity["task_name"] = reference
+    adopted = replace(
+        folder,
+        record=folder.record.model_copy(update=identity),
+        settings=folder.settings.model_copy(update=own),
+    )
+    if adopted != folder:
+        adopted.write()
+
+
+def _finish_run(job: Job, live_task: Any) -> None:
+    run = job.folder / RUN
+    adopt(job)
+    if job.is_trained:
+        return
+    if (run / "run.json").exists():
+        resume(run, task=live_task)
+        return
+    shutil.rmtree(run, ignore_errors=True)
+    settings = job.recipe.settings.model_dump(exclude_unset=True)
+    if job.recipe.sheet:
+        sheet = settings["prices"] = job.folder / "prices.csv"
+        sheet.unlink(missing_ok=True)
+        write_price_sheet(sheet, job.recipe.sheet)
+    write_atomically(job.folder / SOURCE, job.source.encode())
+    train(job.task, run, **settings)

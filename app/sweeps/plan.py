@@ -1,0 +1,125 @@
+"""What the user asked a sweep for, checked before any work."""
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from lookout.app.config.pricing import TERMS_SETTINGS
+from lookout.app.config.resolution import Layer, PathName, chosen_settings
+from lookout.app.config.shaping import ROLES
+from lookout.app.engines import make_pair
+from lookout.app.evaluating import evaluate
+from lookout.app.sweeps.axes import combinations, split_axes, with_values
+from lookout.app.sweeps.recipes import Setup, can_narrow, digest_of
+from lookout.app.training import train
+from lookout.envs.errors import InputError, TaskError, unknown
+from lookout.evaluation.study import Condition
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A sweep, before any of it is done.
+
+    Attributes:
+        task: Its reference, or a live object.
+        fixed: The user's settings that hold in every condition.
+        removals: The measurements to retrain without; None for all that can be.
+        evaluation: For `lookout.evaluate`.
+    """
+
+    task: Any
+    fixed: Layer
+    varied: list[str]
+    conditions: list[tuple[Condition, Setup]]
+    seeds: range
+    baselines: bool
+    baseline_steps: int | None
+    removals: list[str] | None
+    evaluation: dict[str, Any]
+
+    @property
+    def first(self) -> Setup:
+        return self.conditions[0][1]
+
+    @property
+    def measurements(self) -> list[str]:
+        """Of all conditions, whose price sheets may differ."""
+        return list({name: 0 for condition, _ in self.conditions for name in condition.prices})
+
+    def removed_in(self, setup: Setup) -> list[str]:
+        """Apart from those that a safety rule needs."""
+        names = setup.terms.catalogue.measurement_names
+        return [
+            name
+            for name in names
+            if (self.removals is None or name in self.removals)
+            and can_narrow(setup.terms, tuple(other for other in names if other != name))
+        ]
+
+    def source(self) -> str:
+        """A digest of the task's file; empty where it has none."""
+        place = self.task.rpartition(":")[0] if isinstance(self.task, str) else ""
+        return digest_of(Path(place).read_bytes()) if place.endswith(".py") else ""
+
+
+def conditions_of(
+    task: Any, config: PathName | None, flags: Mapping[str, Any], vary: Mapping[str, Any]
+) -> tuple[Layer, list[str], list[tuple[Condition, Setup]]]:
+    """The settings that hold throughout, the names of those that vary, and each combination."""
+    for setting in (f"{role}_shaping" for role in ROLES):
+        if callable(flags.get(setting)):
+            raise InputError(f"A sweep stores its settings, so give {setting} as file.py:function.")
+    fixed, axes = split_axes(flags, vary)
+    conditions = []
+    for name, values in combinations(axes):
+        chosen = chosen_settings(config, with_values(fixed, values))
+        try:
+            setup = Setup.of(task, chosen | {"threads": 1})
+            make_pair(setup.settings.model_copy(update={"device": "cpu"}), setup.task, setup.terms)
+        except InputError as error:
+            raise InputError(f"With {name}: {error}" if conditions else str(error)) from error
+        scale = setup.terms.price_scale
+        condition = Condition(name=name, values=values, price_scale=scale, prices=setup.prices)
+        conditions.append((condition, setup))
+    stored = {k: v for k, v in chosen_settings(config, fixed).items() if k not in axes}
+    return stored, list(axes), conditions
+
+
+def require_sound(plan: Plan) -> None:
+    """Refuse now what would otherwise fail every trial, or fail only after hours of training."""
+    if plan.baseline_steps is not None and not plan.baselines:
+        raise InputError("--baseline-steps is for the players of --baselines.")
+    for _, setup in plan.conditions:
+        if setup.settings.observer != "learned" and plan.baselines:
+            raise InputError(
+                "--baselines are matched to a learned observer, and the observer is "
+                f"{setup.settings.observer!r}."
+            )
+    _require_removable(plan, plan.removals or ())
+    _rehearse_evaluation(plan)
+
+
+def _require_removable(plan: Plan, names: Sequence[str]) -> None:
+    for name in names:
+        if name not in plan.measurements:
+            raise unknown("measurement", name, plan.measurements)
+        if not any(name in plan.removed_in(setup) for _, setup in plan.conditions):
+            raise InputError(f"{name!r} cannot be removed: a safety rule makes it mandatory.")
+
+
+def _rehearse_evaluation(plan: Plan) -> None:
+    """Evaluate an untrained pair, if there is a cohort or an `info` key to get wrong."""
+    if not any(plan.evaluation.get(name) for name in ("cohort", "group_by", "info")):
+        return
+    terms = {name: value for name, value in plan.first.chosen.items() if name in TERMS_SETTINGS}
+    idle = {"observer": "none", "player": "random", "envs": 2, "eval_episodes": 2}
+    live_task = None if isinstance(plan.task, str | os.PathLike) else plan.task
+    # A task that crashes is for the trials to report.
+    with TemporaryDirectory() as out, redirect_stderr(io.StringIO()), suppress(TaskError):
+        run = train(plan.task, out, quiet=True, **terms, **idle)
+        evaluate(run, task=live_task, export=False, **plan.evaluation | {"episodes": 32})

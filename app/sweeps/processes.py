@@ -1,0 +1,128 @@
+"""Does jobs on this machine: in processes of one thread each, or else in this process."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Pipe, wait
+from typing import Any
+
+from lookout.app.sweeps import worker
+from lookout.app.sweeps.jobs import Ending, Job, perform
+from lookout.envs.adapters.shipping import Shipment
+from lookout.envs.errors import InputError
+
+ONE_THREAD = {
+    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
+}
+
+
+def packed(work: Any) -> Shipment:
+    """A function, with the modules and Gymnasium ids that it may need in another interpreter."""
+    try:
+        return Shipment.pack("The task", work)
+    except InputError as error:
+        raise InputError(str(error).replace("--workers 0", "--jobs 0")) from error
+
+
+class InProcess:
+    """For debugging, and for a task that cannot be sent to another process."""
+
+    def __init__(self) -> None:
+        self._job: Job | None = None
+
+    def has_room(self) -> bool:
+        return self._job is None
+
+    def start(self, job: Job) -> None:
+        self._job = job
+
+    def wait(self, seconds: float) -> list[Ending]:
+        job, self._job = self._job, None
+        return [(job, perform(job))] if job else []
+
+    def close(self) -> None:
+        self._job = None
+
+
+class Processes:
+    """Up to `size` workers, started when needed. One that dies fails only its own job."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._workers: list[_Worker] = []
+
+    def has_room(self) -> bool:
+        return sum(each.job is not None for each in self._workers) < self._size
+
+    def start(self, job: Job) -> None:
+        for dead in [w for w in self._workers if not w.job and w.process.poll() is not None]:
+            self._dismiss(dead)
+        if all(each.job for each in self._workers):
+            self._workers.append(_Worker())
+        idle = next(each for each in self._workers if not each.job)
+        idle.job = job
+        with suppress(ConnectionError):  # `wait` finds it dead.
+            idle.connection.send(packed(partial(perform, job)))
+
+    def wait(self, seconds: float) -> list[Ending]:
+        ready = wait([each.connection for each in self._workers if each.job], seconds)
+        endings: list[Ending] = []
+        for each in list(self._workers):
+            # A process that the task forked may hold the connection of a dead worker open.
+            if each.job and (each.connection in ready or each.process.poll() is not None):
+                job, each.job = each.job, None
+                endings.append((job, self._error_of(each)))
+        return endings
+
+    def close(self) -> None:
+        for each in self._workers:
+            each.connection.close()
+        deadline = time.monotonic() + worker.GRACE_SECONDS
+        try:
+            for each in self._workers:
+                with suppress(subprocess.TimeoutExpired):
+                    each.process.wait(max(deadline - time.monotonic(), 0))
+        finally:  # Also after a second Ctrl-C
+            for each in list(self._workers):
+                self._dismiss(each)
+
+    def _error_of(self, done: "_Worker") -> str | None:
+        with suppress(EOFError, ConnectionError):
+            if done.connection.poll():
+                error: str | None = done.connection.recv()
+                return error
+        with suppress(subprocess.TimeoutExpired):
+            done.process.wait(worker.GRACE_SECONDS)
+        if (status := self._dismiss(done)) < 0:
+            return f"Its process was killed by signal {-status} ({signal.strsignal(-status)})."
+        return f"Its process exited with status {status}."
+
+    def _dismiss(self, leaving: "_Worker") -> int:
+        """End it, and whatever its task has started. Gives its exit status."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leaving.process.pid, signal.SIGKILL)
+        leaving.connection.close()
+        self._workers.remove(leaving)
+        return leaving.process.wait()
+
+
+class _Worker:
+    """A fresh interpreter. A `multiprocessing` child would run the user's script again."""
+
+    def __init__(self) -> None:
+        self.job: Job | None = None
+        self.connection, theirs = Pipe()
+        search_path = os.pathsep.join(str(folder) or "." for folder in sys.path)
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", worker.__name__, str(theirs.fileno()), *sys.argv],
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # What compiled code prints must not spoil `--json`.
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C reaches only the sweep, which passes it on once.
+                env={**os.environ, **ONE_THREAD, "PYTHONPATH": search_path},
+            )

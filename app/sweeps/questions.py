@@ -1,0 +1,151 @@
+"""What a sweep asks of a trained run. Answers are JSON, and are kept beside the run."""
+
+import csv
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from lookout.agents.pair import Pair
+from lookout.agents.rules import ChanceObserver, RandomPlayer
+from lookout.app.compute import single_threaded
+from lookout.app.config.pricing import repriced
+from lookout.app.config.settings import Settings
+from lookout.app.display.console import warn
+from lookout.app.evaluating import evaluate
+from lookout.app.preflight import validation_rows
+from lookout.app.saved_pair import SavedPair
+from lookout.app.storage.folder import RunFolder
+from lookout.app.sweeps.recipes import Names, digest_of
+from lookout.app.sweeps.schedules import FAMILIES, Allowance, Schedule
+from lookout.app.sweeps.search import best_schedules
+from lookout.envs.seeds import Purpose
+from lookout.envs.sensing import Sensing
+from lookout.envs.sheets.formulas import original_text
+from lookout.evaluation.episodes import Totals, total
+
+Answer = dict[str, Any]
+
+_STEPS_FOR_A_CANDIDATE, _FEWEST_EPISODES = 50_000, 4
+
+
+@dataclass(frozen=True)
+class Question:
+    @property
+    def file_name(self) -> str:
+        return f"{type(self).__name__.lower()}-{digest_of(self._decisive())}.json"
+
+    def answer(self, run: Path, live_task: Any) -> Answer:
+        """`live_task` is None unless the run was trained on a Python object."""
+        raise NotImplementedError
+
+    def _decisive(self) -> object:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Score(Question):
+    """The pair's held-out episodes, as the columns of an evaluation's episodes.csv.
+
+    Attributes:
+        options: For `lookout.evaluate`.
+        inputs: Digests of the files that the episodes depend on: the task's and the cohort's.
+    """
+
+    options: dict[str, Any]
+    inputs: list[str] = field(default_factory=list)
+
+    def answer(self, run: Path, live_task: Any) -> Answer:
+        with TemporaryDirectory() as out:
+            summary = evaluate(run, out=out, **{"task": live_task, **self.options})
+            with Path(out, "episodes.csv").open(encoding="utf-8", newline="") as file:
+                names, *rows = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
+        columns = zip(*([_cell(cell) for cell in row] for row in rows), strict=True)
+        return {
+            "columns": dict(zip(names, columns, strict=True)),
+            "patients": summary.get("cohort", {}).get("patients", len(rows)),
+            "attributes": list(summary.get("groups", {})),
+            "warnings": [w for w in summary.get("warnings", []) if "bill it anew" not in w],
+        }
+
+    def _decisive(self) -> object:
+        return self.options | {"cohort": None, "workers": None}, self.inputs
+
+
+@dataclass(frozen=True)
+class Validation(Question):
+    """The pair's means on validation episodes, perhaps billed at another `price`."""
+
+    price: float | None = None
+
+    def answer(self, run: Path, live_task: Any) -> Answer:
+        with _validating(run, live_task, self.price) as (pair, sensing, episodes):
+            terms = sensing.terms
+            own = total(pair, sensing, episodes, 0, Purpose.VALIDATION)
+            aimless = Pair(ChanceObserver(Schedule().chances), RandomPlayer(terms))
+
+            def lasts(totals: Totals) -> bool:
+                return bool((totals.length == terms.max_episode_steps).all())
+
+            fixed = lasts(own) and lasts(total(aimless, sensing, episodes, 0, Purpose.VALIDATION))
+        means = {name: values.mean(axis=0).tolist() for name, values in vars(own).items()}
+        return means | {"fixed_length": fixed}
+
+
+@dataclass(frozen=True)
+class Search(Question):
+    """The finalists of each family of schedules, as this run's player scores them."""
+
+    spend: float
+    length: float
+    ranking: Names
+
+    def answer(self, run: Path, live_task: Any) -> Answer:
+        wanted = max(int(_STEPS_FOR_A_CANDIDATE / self.length), _FEWEST_EPISODES)
+        with _validating(run, live_task, most=wanted) as (pair, sensing, episodes):
+            terms = sensing.terms
+
+            @cache
+            def score(schedule: Schedule) -> float:
+                stand_in = Pair(ChanceObserver(schedule.chances), pair.player)
+                totals = total(stand_in, sensing, episodes, 0, Purpose.VALIDATION)
+                return float(np.mean(totals.net_return(terms.price_scale)))
+
+            allowance = Allowance(terms, self.spend, self.length)
+            search = partial(best_schedules, tuple(terms.catalogue.measurement_names), self.ranking)
+            return {
+                family: list(map(asdict, search(partial(allowance.schedule, family), score)))
+                for family in FAMILIES
+            }
+
+
+def read_answer(path: Path) -> Answer | None:
+    """None where there is none, or it is damaged and has to be found again."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _cell(cell: str | float) -> str | float | None:
+    return original_text(cell) or None if isinstance(cell, str) else cell
+
+
+@contextmanager
+def _validating(
+    run: Path, live_task: Any, price: float | None = None, most: int | None = None
+) -> Iterator[tuple[Pair, Sensing, int]]:
+    """The run's best pair, the environments to validate it in, and for how many episodes."""
+    saved = SavedPair.load(RunFolder.open(run), warn, live_task)
+    settings, task = saved.folder.settings, saved.task
+    terms, _ = repriced(saved.terms, Settings(price=price))
+    episodes = min(settings.eval_episodes, most or settings.eval_episodes)
+    rows = min(validation_rows(settings, task), episodes)
+    with single_threaded(), Sensing(task, terms, rows, min(settings.workers, rows)) as sensing:
+        yield saved.pair, sensing, episodes

@@ -1,0 +1,100 @@
+"""The observers that a learned one is compared with: they order without looking at the patient."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import brentq
+
+from lookout.app.sweeps.recipes import Names, can_narrow
+from lookout.envs.arrays import Floats
+from lookout.envs.knowledge import Knowledge
+from lookout.envs.terms import Terms
+
+Family = Literal["random", "every", "fixed", "fixed-any"]
+FAMILIES: tuple[Family, ...] = ("random", "every", "fixed", "fixed-any")
+
+SPEND_TOLERANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Orders each of `subset` every `period` steps, or at each step with some `chance`."""
+
+    subset: Names = ()
+    chance: float = 1.0
+    period: int = 1
+
+    def chances(self, known: Knowledge) -> Floats:
+        """[B, M]"""
+        due = known.step[:, None] % self.period == 0
+        chances: Floats = (
+            self.chance * due * np.isin(known.catalogue.measurement_names, self.subset)
+        )
+        return chances
+
+    def as_observer(self, measurements: Names) -> tuple[str, Names | None]:
+        """The `observer` setting that follows it, and what alone may then be on sale."""
+        if not self.subset:
+            return "none", None
+        if self.chance < 1:
+            return f"random:{self.chance:g}", self.subset
+        if self.period > 1:
+            return f"every:{self.period}", self.subset
+        # `fixed` would split a name at its comma, and strip its spaces.
+        if self.subset == measurements or any("," in n or n != n.strip() for n in self.subset):
+            return "full", self.subset
+        return f"fixed:{','.join(self.subset)}", None
+
+    def describe(self, measurements: Names) -> str:
+        if not self.subset:
+            return "nothing"
+        what = "everything" if self.subset == measurements else " + ".join(self.subset)
+        if self.chance < 1:
+            return f"{what} at random, in {100 * self.chance:.3g}% of steps"
+        return f"{what} every {self.period} steps" if self.period > 1 else f"{what} at every step"
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What a learned observer spends, on average, in an episode of a mean `length`."""
+
+    terms: Terms
+    spend: float
+    length: float
+
+    def schedule(self, family: Family, subset: Names) -> Schedule | None:
+        """The family's way to spend it on this subset; None if there is none."""
+        always = self.length * self._step_cost(subset, 1.0)
+        if family == "fixed-any":
+            return Schedule(subset)
+        if family == "fixed":
+            return Schedule(subset) if always <= self.spend * (1 + SPEND_TOLERANCE) else None
+        if always < self.spend * (1 - SPEND_TOLERANCE):
+            return None
+        if subset and not can_narrow(self.terms, subset):
+            return None
+        if always <= self.spend:
+            return Schedule(subset)
+        return self._at_random(subset) if family == "random" else self._periodic(subset)
+
+    def _at_random(self, subset: Names) -> Schedule:
+        exact = brentq(lambda p: self.length * self._step_cost(subset, p) - self.spend, 0, 1)
+        chance = float(f"{exact:.2g}")
+        return Schedule(subset, chance=chance) if chance else Schedule()
+
+    def _periodic(self, subset: Names) -> Schedule:
+        """The period whose spend is nearest. The first order is at step 0."""
+        steps, each = max(round(self.length), 1), self._step_cost(subset, 1.0)
+        if self.spend < each / 2:
+            return Schedule()
+        period = min(
+            range(1, steps + 1), key=lambda k: abs(math.ceil(steps / k) * each - self.spend)
+        )
+        return Schedule(subset, period=period)
+
+    def _step_cost(self, subset: Names, chance: float) -> float:
+        catalogue, (low, high) = self.terms.catalogue, self.terms.price_bounds
+        prices = ((low + high) / 2)[np.isin(catalogue.measurement_names, subset)]
+        return float(chance * prices.sum() + catalogue.fee * (1 - (1 - chance) ** len(subset)))

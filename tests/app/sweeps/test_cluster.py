@@ -1,0 +1,69 @@
+"""A sweep on a real Ray cluster of two nodes, one of which is killed.
+
+Ray contacts outside addresses whatever its settings, so it runs only in a network namespace that
+has nothing but loopback. `two_nodes.py` is what runs in there.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import lookout
+from tests.app.sweeps.support import CLINIC_FILE, brief_sweep, trainings
+
+# With its own process ids, all that Ray starts ends when the script does.
+UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+WARD = """
+from pathlib import Path
+
+from clinic import Clinic
+
+
+def ward(trouble):
+    return Clinic(float(Path(__file__).with_name("gain.txt").read_text()), trouble)
+"""
+
+
+def _why_no_namespace():
+    if not (shutil.which("unshare") and shutil.which("ip")):
+        return "unshare or ip is not installed"
+    tried = subprocess.run([*UNSHARE, "ip", "link", "set", "lo", "up"], capture_output=True)
+    return tried.returncode and (tried.stderr.decode().strip() or "unshare failed")
+
+
+def test_a_cluster_that_loses_a_node_gives_the_local_sweeps_results():
+    if reason := _why_no_namespace():
+        pytest.skip(f"No network namespace can be made for Ray: {reason}")
+    project = Path("project")
+    project.mkdir()
+    shutil.copy(CLINIC_FILE, project)
+    (project / "ward.py").write_text(WARD)
+    (project / "gain.txt").write_text("3")
+    (project / "cohort.csv").write_text("id,label:site\na,north\nb,south\n")
+    (project / "prices.csv").write_text("measurement,price\nill,0.2\n")
+    files = {"cohort": "cohort.csv", "prices": "prices.csv"}
+    flags = [f"--{name}={value}" for name, value in files.items()]
+    flags += ["--vary=task_args.trouble=no,wait", "--seeds=2", "--steps=512", "--episodes=20"]
+
+    script = [sys.executable, "-m", "tests.app.sweeps.two_nodes", "ward.py:ward", *flags]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([*UNSHARE, *script, "--send=gain.txt"], env=environment, check=True)
+
+    assert json.loads(Path("summary.json").read_text())["failed"] == []
+    # Only the trial that the lost node was running began twice.
+    assert Counter(trouble for trouble, _, _ in trainings(".")) == {"no": 2, "wait": 3}
+    here = {name: project / file for name, file in files.items()}
+    vary = {"task_args.trouble": ["no", "wait"]}
+    brief_sweep("local", "project/ward.py:ward", vary=vary, seeds=2, **here)
+    for name in ("episodes.csv", "findings.csv"):
+        assert Path("study", name).read_bytes() == Path("local", name).read_bytes()
+
+    # The runs came back as this user's own, naming the file where the sweep had it.
+    shutil.copytree(project, "private", dirs_exist_ok=True)
+    assert lookout.recheck("study", noise=1, quiet=True).summary["changes"]

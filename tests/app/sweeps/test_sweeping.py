@@ -1,0 +1,215 @@
+"""Sweeps in this process: their arms, their thrift, going on, and rechecks."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import lookout
+from lookout.evaluation.study import Study, arm_table, findings
+from tests.app.support import edit_json
+from tests.app.sweeps.support import CLINIC, CLINIC_FILE, brief_sweep, runs_in
+
+CHEAP, DEAR = "price_scale=1", "price_scale=50"
+PLAN = {"price_scale": [1, 50], "seeds": 2, "steps": 8192, "episodes": 200}
+PLAN |= {"baselines": True, "baseline_steps": 4096, "remove": ["ill"]}
+
+
+@pytest.fixture(scope="module")
+def _swept(tmp_path_factory):
+    return brief_sweep(tmp_path_factory.mktemp("sweep"), **PLAN)
+
+
+@pytest.fixture
+def study(_swept):
+    """A copy, so every test that uses it also moves a sweep."""
+    return Study.load(shutil.copytree(_swept, "study"))
+
+
+def means(study, metric):
+    table = arm_table(study).query("metric == @metric")
+    return table.set_index(["condition", "arm"])["mean"]
+
+
+def test_a_sweep_finds_what_is_worth_buying_at_which_price(study):
+    assert len(study.done()) == len(study.record.trials) == 2 * 2 * 9
+    cost, earned = means(study, "cost"), means(study, "task_return")
+    assert cost[CHEAP, "learned"] > 0.25 and cost[DEAR, "learned"] < 0.1
+    assert earned[CHEAP, "learned"] > 3.3 and earned[DEAR, "learned"] < 2.5
+    assert cost[CHEAP, "full"] == pytest.approx(1.6) and cost[CHEAP, "none"] == 0
+    assert earned[CHEAP, "usual-care + believe"] == 4
+    assert study.done(CHEAP, "fixed-any")[0].description == "ill at every step"
+    worth = next(f for f in findings(study) if f.key[:3] == ("worth", CHEAP, "ill"))
+    assert worth.difference.mean > 1
+    assert not study.episodes.query("arm == 'without ill'")["orders_ill"].any()
+
+
+def test_all_arms_meet_the_same_patients(study):
+    assert set(study.episodes.groupby("episode")["attribute_age"].nunique()) == {1}
+    assert study.episodes["attribute_age"].nunique() == 200
+    assert set(study.episodes["attribute_ward"]) == {"007", "=NA"}
+    assert '"ward","007"' in (study.path / "differences_by_group.csv").read_text()
+
+
+def test_a_baseline_is_trained_once_for_all_prices_and_billed_at_each(study):
+    assert [t.run for t in study.done(CHEAP, "full")] == [t.run for t in study.done(DEAR, "full")]
+    assert len({trial.run for trial in study.done(arm="usual-care + believe")}) == 1
+    net = means(study, "net_return")
+    assert net[CHEAP, "full"] - net[DEAR, "full"] == pytest.approx(49 * 1.6)
+    assert {t.steps for t in study.done(arm="full")} == {4096}
+    assert {t.steps for t in study.done(arm="without ill")} == {8192}
+
+
+@pytest.mark.parametrize(("arguments", "runs"), [({}, 1), ({"ends": True}, 2)])
+def test_a_player_that_can_end_an_episode_is_trained_at_each_price(arguments, runs):
+    study = Study.load(brief_sweep(price=[0.5, 2], baselines=True, task_args=arguments))
+    assert len({trial.run for trial in study.done(arm="full")}) == runs
+    full = study.episodes.query("arm == 'full'")
+    price = full["condition"].map({"price=0.5": 0.5, "price=2": 2})
+    assert full["cost"].tolist() == pytest.approx((2 * price * full["length"]).tolist())
+
+
+def test_a_trial_is_the_run_that_train_makes(study):
+    run = lookout.train(CLINIC, "run", price_scale=50, seed=1, steps=8192, quiet=True)
+    alone = lookout.evaluate(run, episodes=200, export=False)["net_return"]["mean"]
+    trial = study.episodes.query("condition == @DEAR and arm == 'learned' and seed == 1")
+    assert trial["net_return"].mean() == pytest.approx(alone)
+
+
+def test_running_it_again_does_only_what_is_missing(study):
+    before, episodes = runs_in(study.path), (study.path / "episodes.csv").read_bytes()
+    lost = study.run_of(study.done(DEAR, "learned")[1]).parent
+    shutil.rmtree(lost)
+    next(study.run_of(study.done(CHEAP, "full")[0]).parent.glob("score-*")).write_text("{")
+    brief_sweep(**PLAN)
+    assert [name for name, when in runs_in(study.path).items() if when != before[name]] == [
+        lost.name
+    ]
+    assert (study.path / "episodes.csv").read_bytes() == episodes
+
+
+def test_a_changed_plan_keeps_the_runs_that_it_can_use(study, cli):
+    before = runs_in(study.path)
+    flags = ["--price-scale=50,3", "--seeds=1", "--steps=8192", "--jobs=0"]
+    answer = cli.ok("sweep", CLINIC, "--out=study", *flags)
+    assert len(runs_in(study.path).items() - before.items()) == 1
+    assert f"{len(before) - 1} runs of earlier plans" in answer.err
+    assert "* One seed" in answer.out and "lookout report study" in answer.out
+    assert [c.name for c in Study.load("study").record.conditions] == [DEAR, "price_scale=3"]
+    assert not Path("study/differences.csv").exists()
+    assert "holds a sweep of clinic.py:Clinic" in cli.refused("sweep", "cartpole", "--out=study")
+
+
+def test_a_task_file_may_move_and_an_edit_is_noted(capsys):
+    before = runs_in(brief_sweep())
+    Path("clinic.py").write_text(CLINIC_FILE.read_text().replace("gain=1.0", "gain=0.0"))
+    study = Study.load(brief_sweep(task="clinic.py:Clinic"))
+    assert runs_in("study") == before
+    assert not study.episodes["task_return"].any()
+    assert "has changed since 1 of the runs" in capsys.readouterr().err
+
+
+def test_any_setting_or_argument_can_vary(cli):
+    vary = ["--vary", 'observer=["fixed:ill,decoy","none"]', "--vary", "task-arg.gain=0,2"]
+    summary = cli.json(
+        "sweep", CLINIC, "--out=study", *vary, "--seeds=1", "--steps=256", "--jobs=0"
+    )
+    mean = {(row["condition"], row["metric"]): row["mean"] for row in summary["arms"]}
+    assert mean["observer=fixed:ill,decoy, gain=0", "net_return"] == pytest.approx(-1.6)
+    assert mean["observer=none, gain=2", "net_return"] == pytest.approx(4, abs=0.5)
+
+
+def test_a_sheets_noise_is_the_same_whatever_else_is_on_sale():
+    Path("prices.csv").write_text("measurement,price,noise\ndecoy,1,1\nill,1,1\n")
+    rules = {"observer": "usual-care", "player": "believe"}
+    episodes = Study.load(brief_sweep(prices="prices.csv", remove="decoy", **rules)).episodes
+    with_decoy, without = (part["task_return"].tolist() for _, part in episodes.groupby("arm"))
+    assert with_decoy == without and min(without) < 4
+
+
+def test_what_a_safety_rule_needs_is_never_removed():
+    swept = brief_sweep(remove_each=True, baselines=True, task_args={"mandatory": True})
+    record = Study.load(swept).record
+    assert not swept.summary["failed"]
+    assert {trial.removed for trial in record.trials} == {None, "ill"}
+    assert record.notes[-1].endswith("a safety rule needs them: decoy.")
+
+
+def test_a_cohort_stays_with_the_sweep_and_each_patient_counts_once():
+    Path("ward.csv").write_text("id,label:site\na,north\nb,south\nc,south\n")
+    swept = brief_sweep(cohort="ward.csv", episodes=12)
+    Path("ward.csv").unlink()
+    again = lookout.recheck(swept, task_args={"gain": 2}, quiet=True)
+    assert {row["patients"] for row in swept.summary["arms"] + again.summary["arms"]} == {3}
+    assert arm_table(Study.load(again), "site").groupby("group")["patients"].max().tolist() == [
+        1,
+        2,
+    ]
+
+
+def test_a_recheck_shows_which_findings_change(study, cli):
+    before = runs_in(study.path)
+    summary = cli.json("recheck", "study", "--delay", "ill=1")
+    changes = {(c["condition"], c["other"]): c for c in summary["changes"]}
+    late = changes[CHEAP, "none"]
+    assert late["mean_before"] > 1 and late["mean"] < 0.2
+    assert not changes[DEAR, "full"]["changed"]
+    assert all(c["changed"] == (c["verdict"] != c["verdict_before"]) for c in summary["changes"])
+    again = Study.load(summary["sweep"])
+    assert again.record.recheck == "delay of ill=1"
+    assert again.run_of(again.done()[0]).samefile(study.run_of(study.done()[0]))
+    assert runs_in(study.path) == before
+    assert "itself a recheck" in cli.refused("recheck", again.path, "--noise=1")
+
+
+def test_a_recheck_that_changes_nothing_gives_the_same_episodes(cli):
+    swept = brief_sweep(price=[0.5, 2], baselines=True)
+    assert "\n0 of " in cli.ok("recheck", swept, "--task-arg=gain=1", "--out=same").out
+    assert Path("same/episodes.csv").read_bytes() == Path("study/episodes.csv").read_bytes()
+
+
+def test_a_recheck_refuses_mistakes_and_other_peoples_code(study, cli, monkeypatch):
+    assert "Say what to change" in cli.refused("recheck", "study")
+    assert "Did you mean 'ill'" in cli.refused("recheck", "study", "--noise=il=1")
+    assert "holds a sweep" in cli.refused("recheck", "study", "--noise=1", "--out=study")
+    monkeypatch.setenv("XDG_STATE_HOME", str(Path("stranger").absolute()))
+    edit_json(study.path / "study.json", evaluation={"trust": True})
+    assert "--trust" in cli.refused("recheck", "study", "--noise=1", "--quiet")
+    assert not Path("study/rechecks").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--price=1,x"], "price cannot be 'x'"),
+        (["--price=1,1.0"], "price lists 1 twice"),
+        (["--vary=hiden=1,2"], "Did you mean 'hidden'"),
+        (["--vary=hidden=1,2", "--hidden=3"], "hidden is given twice"),
+        (["--vary=seed=1,2"], "--seeds"),
+        (["--vary=hidden"], "SETTING=A,B"),
+        (["--vary=observer=full,ful"], "With observer=ful: Unknown observer"),
+        (["--seeds=0"], "seeds cannot be 0"),
+        (["--baseline-steps=9"], "is for the players of --baselines"),
+        (["--baselines", "--observer=full"], "matched to a learned observer"),
+        (["--remove=il"], "Did you mean 'ill'"),
+        (["--remove=decoy", "--task-arg=mandatory=True"], "makes it mandatory"),
+        (["--group-by=wart"], "Did you mean 'ward'"),
+        (["--info=rigth:sum"], "Did you mean 'right'"),
+        (["--cohort=nobody.csv"], "nobody.csv"),
+        (["--send=nothing.csv"], "There is no file"),
+        (["--ray=127.0.0.1:1"], "pip install 'lookout-rl[ray]'"),
+        *(([f"--ray={bad}"], "never starts a cluster") for bad in ("", "local", "None", ":1")),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_made(cli, monkeypatch, flags, message):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert message in cli.refused("sweep", CLINIC, "--out=study", *flags)
+    assert not Path("study").exists()
+
+
+def test_a_folder_with_other_files_is_left_alone(cli):
+    Path("mine").mkdir()
+    Path("mine/episodes.csv").write_text(json.dumps("mine"))
+    assert "neither empty nor a sweep" in cli.refused("sweep", CLINIC, "--out=mine")
