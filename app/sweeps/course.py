@@ -79,5 +79,5 @@ def _title(name: str, trials: list[Trial]) -> str:
     """The run of this name in words, by the first trial that it is for."""
     for trial in trials:
         if trial.run == f"{TRIALS}/{name}/{RUN}":
-            return f"{trial.arm}, {trial.condition}, seed {trial.seed}"
-    return f"a candidate baseline, {name}"
+            return f"{trial.arm}, {trial.condition}, seed {trial.seed} ({name})"
+    return f"a candidate baseline ({name})"

@@ -70,6 +70,11 @@ def study_of(path: Path, record: StudyRecord, scored: Sequence[Scored]) -> Study
     return Study(path, record.model_copy(update=found), table)
 
 
+def store(study: Study) -> None:
+    for name, content in study.files().items():
+        write_atomically(study.path / name, content)
+
+
 def publish(study: Study) -> dict[str, Any]:
     """Write the study and its statistics into its folder, and give its summary."""
     tables = {
@@ -88,8 +93,7 @@ def publish(study: Study) -> dict[str, Any]:
             write_atomically(study.path / f"{name}.csv", as_csv(table))
         else:  # It may be left from an earlier plan.
             (study.path / f"{name}.csv").unlink(missing_ok=True)
-    for name, content in study.files().items():
-        write_atomically(study.path / name, content)
+    store(study)
     trials = study.record.trials
     return {
         "sweep": str(study.path),

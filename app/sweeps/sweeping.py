@@ -25,7 +25,7 @@ from lookout.app.sweeps.plan import Plan, conditions_of, require_sound
 from lookout.app.sweeps.printing import print_sweep
 from lookout.app.sweeps.processes import InProcess, Processes, packed
 from lookout.app.sweeps.recipes import digest_of
-from lookout.app.sweeps.results import Sweep, publish, study_of, warnings_in
+from lookout.app.sweeps.results import Sweep, publish, store, study_of, warnings_in
 from lookout.app.sweeps.search import METHOD
 from lookout.envs.errors import InputError
 from lookout.evaluation.study import StudyRecord, is_study
@@ -124,10 +124,10 @@ def _carry_out(plan: Plan, out: Path, workforce: Workforce, quiet: bool) -> Swee
     course = Course(plan, agenda, inputs)
     scored = course.review()
     if not is_study(out):  # It marks the folder as this task's, even if the power fails.
-        publish(study_of(out, record, scored))
+        store(study_of(out, record, scored))
     if not quiet:
         done = sum(trial.status == "done" for trial, _ in scored)
-        say(f"Sweeping {record.task_name} into {out}: {len(scored)} trials, {done} done already")
+        say(f"Sweeping {record.task_name} into {out}: {done} of {len(scored)} trials are done.")
 
     with StopRequest() as stop:
         try:

@@ -21,16 +21,12 @@ _ABOUT_ARM = ["condition", "arm", "kind", "description"]
 
 def arm_table(study: Study, group_by: str | None = None) -> pd.DataFrame:
     """Each arm's mean of each metric; with `group_by`, in each `group` of that attribute."""
-    rows = []
-    for group, episodes in _groups(study, group_by):
-        for trial, part in arms_in(study, episodes):
-            for metric in study.metrics:
-                values = part[metric].dropna()
-                is_share = (
-                    metric.startswith("outcome_") and len(values) and values.isin((0, 1)).all()
-                )
-                found = (estimate_share if is_share else estimate)(_numbers(grid(part, metric)))
-                rows.append(_row(trial, found, metric=metric, **group))
+    rows = [
+        _row(trial, _mean(part, metric), metric=metric, **group)
+        for group, episodes in _groups(study, group_by)
+        for trial, part in arms_in(study, episodes)
+        for metric in study.metrics
+    ]
     return _table(rows, "metric", *["group"] * bool(group_by))
 
 
@@ -59,7 +55,7 @@ def worth_table(study: Study) -> pd.DataFrame:
 def order_table(study: Study) -> pd.DataFrame:
     """How often each arm orders each `measurement` in an episode."""
     rows = [
-        _row(trial, estimate(_numbers(grid(part, f"orders_{name}"))), measurement=name)
+        _row(trial, _mean(part, f"orders_{name}"), measurement=name)
         for trial, part in arms_in(study, study.episodes)
         for name in study.record.measurements
     ]
@@ -76,16 +72,32 @@ def arms_in(study: Study, episodes: pd.DataFrame) -> Iterator[tuple[Trial, pd.Da
 
 def difference(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> Estimate:
     """Between two arms' episodes, on the seeds and patients that they have in common."""
-    return estimate(_numbers(grid(first, metric) - grid(second, metric)))
+    minuend, subtrahend = _grids(metric, first, second)
+    return estimate(minuend - subtrahend)
 
 
-def grid(episodes: pd.DataFrame, column: str) -> pd.DataFrame:
-    """[seeds, patients]. A patient who is played several times counts once, by the mean."""
-    return episodes.groupby(["seed", "patient"])[column].mean().unstack()
+def _mean(episodes: pd.DataFrame, column: str) -> Estimate:
+    (grid,) = _grids(column, episodes)
+    if column.startswith("outcome_"):
+        values = episodes[column].to_numpy(np.float64)
+        if set(np.unique(values[~np.isnan(values)])) in ({0}, {1}, {0, 1}):
+            return estimate_share(grid)
+    return estimate(grid)
 
 
-def _numbers(table: pd.DataFrame) -> Floats:
-    return table.to_numpy(np.float64)
+def _grids(column: str, *arms: pd.DataFrame) -> Iterator[Floats]:
+    """[seeds, patients] for each arm, all alike. A patient played several times counts once."""
+    keys = [(arm["seed"].to_numpy(), arm["patient"].to_numpy()) for arm in arms]
+    seeds = np.unique(np.concatenate([seed for seed, _ in keys]))
+    shape = len(seeds), max(patient.max() for _, patient in keys) + 1
+    for arm, (seed, patient) in zip(arms, keys, strict=True):
+        values = arm[column].to_numpy(np.float64)
+        present = np.isfinite(values)
+        cells = np.searchsorted(seeds, seed[present]), patient[present]
+        sums, counts = np.zeros((2, *shape))
+        np.add.at(sums, cells, values[present])
+        np.add.at(counts, cells, 1)
+        yield np.divide(sums, counts, out=np.full(shape, np.nan), where=counts > 0)
 
 
 def _groups(study: Study, attribute: str | None) -> Iterator[tuple[Row, pd.DataFrame]]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from lookout.envs.arrays import Floats
 
@@ -45,9 +45,9 @@ def estimate(values: Floats) -> Estimate:
     margin = 0.0
     if variance := sum(part for part, _ in parts):
         freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-        margin = float(stats.t.ppf(0.975, freedom) * np.sqrt(variance))
+        margin = _margin(variance, freedom)
     if patients > 1:  # A few seeds may agree by luck, and that makes the patients no more alike.
-        margin = max(margin, float(stats.t.ppf(0.975, patients - 1) * stats.sem(by_patient)))
+        margin = max(margin, _margin(by_patient.var(ddof=1) / patients, patients - 1))
     return Estimate(mean, mean - margin, mean + margin, seeds, patients)
 
 
@@ -58,3 +58,7 @@ def estimate_share(values: Floats) -> Estimate:
     wilson = stats.binomtest(events, plain.patients).proportion_ci(method="wilson")
     low, high = np.fmin(plain.low, wilson.low), np.fmax(plain.high, wilson.high)
     return plain._replace(low=max(float(low), 0.0), high=min(float(high), 1.0))
+
+
+def _margin(variance: float, freedom: float) -> float:
+    return float(special.stdtrit(freedom, 0.975) * np.sqrt(variance))

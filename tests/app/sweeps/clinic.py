@@ -26,7 +26,7 @@ class Clinic(lookout.Simulator):
             max_episode_steps=4,
             finite_horizon=True,
             outcomes=[lookout.Outcome("right")],
-            attributes=["ward", "age"],
+            attributes=["ward"],
             observers={"usual-care": lambda known: {"ill": True}},
             players={"believe": lambda known: (known.value("ill") > 0.5).astype(int)},
             safety=[lookout.Mandatory("decoy", every=4)] * mandatory,

@@ -7,7 +7,7 @@ import lookout
 
 CLINIC_FILE = Path(__file__).with_name("clinic.py")
 CLINIC = f"{CLINIC_FILE}:Clinic"
-BRIEF = {"steps": 512, "seeds": 1, "episodes": 20, "jobs": 0, "quiet": True}
+BRIEF = {"steps": 512, "envs": 64, "seeds": 1, "episodes": 20, "jobs": 0, "quiet": True}
 
 
 def brief_sweep(out="study", task=CLINIC, **changes):

@@ -49,7 +49,8 @@ def test_a_cluster_that_loses_a_node_gives_the_local_sweeps_results():
     (project / "prices.csv").write_text("measurement,price\nill,0.2\n")
     files = {"cohort": "cohort.csv", "prices": "prices.csv"}
     flags = [f"--{name}={value}" for name, value in files.items()]
-    flags += ["--vary=task_args.trouble=no,wait", "--seeds=2", "--steps=512", "--episodes=20"]
+    flags += ["--vary=task_args.trouble=no,wait", "--seeds=2", "--episodes=20"]
+    flags += ["--steps=512", "--envs=64"]
 
     script = [sys.executable, "-m", "tests.app.sweeps.two_nodes", "ward.py:ward", *flags]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

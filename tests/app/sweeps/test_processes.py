@@ -10,6 +10,7 @@ import gymnasium as gym
 import psutil
 import pytest
 
+from lookout.envs.views.simulator_env import SimulatorEnv
 from lookout.evaluation.study import Study
 from tests.app.support import LOOKOUT
 from tests.app.sweeps.clinic import GATE, Clinic
@@ -19,12 +20,19 @@ from tests.app.sweeps.support import CLINIC, brief_sweep, trainings, wait_until
 def test_failures_are_isolated_and_each_worker_has_one_thread(cli, monkeypatch):
     """The task's id is registered only in this process."""
     monkeypatch.setenv("OMP_NUM_THREADS", "8")
-    spec = gym.envs.registration.EnvSpec("OnlyHere-v0", lambda **options: Clinic(**options))
+    spec = gym.envs.registration.EnvSpec("OnlyHere-v0", lambda **kw: SimulatorEnv(Clinic(**kw)))
     monkeypatch.setitem(gym.registry, spec.id, spec)
     children = psutil.Process().children(recursive=True)
     answer = cli(
         *("sweep", spec.id, "--out=study", "--vary=task_args.trouble=exit,raise,no", "--jobs=2"),
-        *("--seeds=1", "--steps=512", "--episodes=5", "--info=threads:max", "--info=omp:max"),
+        *(
+            "--seeds=1",
+            "--steps=512",
+            "--envs=64",
+            "--episodes=5",
+            "--info=threads:max",
+            "--info=omp:max",
+        ),
     )
     assert answer.status == 1 and answer.out.count("1 FAILED") == 2
     study = Study.load("study")
@@ -47,7 +55,7 @@ def test_baselines_go_on_where_the_learned_arm_fails():
 def test_a_stopped_sweep_leaves_no_process_and_ends_as_if_never_stopped(number):
     """Ctrl-C takes the same path as SIGTERM."""
     flags = ["--out=study", "--task-arg=trouble=linger", "--seeds=1", "--steps=2048", "--jobs=1"]
-    command = [*LOOKOUT, "sweep", CLINIC, *flags]
+    command = [*LOOKOUT, "sweep", CLINIC, "--envs=64", *flags]
     with subprocess.Popen(command, env=os.environ | {GATE: str(Path.cwd())}) as sweep:
         wait_until(lambda: trainings("."), sweep)
         worker = psutil.Process(int(trainings(".")[0][2]))

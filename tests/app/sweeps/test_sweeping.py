@@ -14,7 +14,7 @@ from tests.app.sweeps.support import CLINIC, CLINIC_FILE, brief_sweep, runs_in
 
 CHEAP, DEAR = "price_scale=1", "price_scale=50"
 PLAN = {"price_scale": [1, 50], "seeds": 2, "steps": 8192, "episodes": 200}
-PLAN |= {"baselines": True, "baseline_steps": 4096, "remove": ["ill"]}
+PLAN |= {"baselines": True, "baseline_steps": 4096, "remove": ["ill"], "group_by": ["ward", "age"]}
 
 
 @pytest.fixture(scope="module")
@@ -63,16 +63,19 @@ def test_a_baseline_is_trained_once_for_all_prices_and_billed_at_each(study):
 
 
 @pytest.mark.parametrize(("arguments", "runs"), [({}, 1), ({"ends": True}, 2)])
-def test_a_player_that_can_end_an_episode_is_trained_at_each_price(arguments, runs):
+def test_a_player_that_can_end_an_episode_is_trained_at_each_price(cli, arguments, runs):
     study = Study.load(brief_sweep(price=[0.5, 2], baselines=True, task_args=arguments))
     assert len({trial.run for trial in study.done(arm="full")}) == runs
     full = study.episodes.query("arm == 'full'")
     price = full["condition"].map({"price=0.5": 0.5, "price=2": 2})
     assert full["cost"].tolist() == pytest.approx((2 * price * full["length"]).tolist())
+    if runs == 1:  # A recheck bills the shared runs in the same way.
+        assert "\n0 of " in cli.ok("recheck", "study", "--task-arg=gain=1", "--out=same").out
+        assert Path("same/episodes.csv").read_bytes() == Path("study/episodes.csv").read_bytes()
 
 
 def test_a_trial_is_the_run_that_train_makes(study):
-    run = lookout.train(CLINIC, "run", price_scale=50, seed=1, steps=8192, quiet=True)
+    run = lookout.train(CLINIC, "run", price_scale=50, seed=1, steps=8192, envs=64, quiet=True)
     alone = lookout.evaluate(run, episodes=200, export=False)["net_return"]["mean"]
     trial = study.episodes.query("condition == @DEAR and arm == 'learned' and seed == 1")
     assert trial["net_return"].mean() == pytest.approx(alone)
@@ -92,7 +95,7 @@ def test_running_it_again_does_only_what_is_missing(study):
 
 def test_a_changed_plan_keeps_the_runs_that_it_can_use(study, cli):
     before = runs_in(study.path)
-    flags = ["--price-scale=50,3", "--seeds=1", "--steps=8192", "--jobs=0"]
+    flags = ["--price-scale=50,3", "--seeds=1", "--steps=8192", "--envs=64", "--jobs=0"]
     answer = cli.ok("sweep", CLINIC, "--out=study", *flags)
     assert len(runs_in(study.path).items() - before.items()) == 1
     assert f"{len(before) - 1} runs of earlier plans" in answer.err
@@ -162,12 +165,6 @@ def test_a_recheck_shows_which_findings_change(study, cli):
     assert again.run_of(again.done()[0]).samefile(study.run_of(study.done()[0]))
     assert runs_in(study.path) == before
     assert "itself a recheck" in cli.refused("recheck", again.path, "--noise=1")
-
-
-def test_a_recheck_that_changes_nothing_gives_the_same_episodes(cli):
-    swept = brief_sweep(price=[0.5, 2], baselines=True)
-    assert "\n0 of " in cli.ok("recheck", swept, "--task-arg=gain=1", "--out=same").out
-    assert Path("same/episodes.csv").read_bytes() == Path("study/episodes.csv").read_bytes()
 
 
 def test_a_recheck_refuses_mistakes_and_other_peoples_code(study, cli, monkeypatch):
