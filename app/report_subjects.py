@@ -71,10 +71,10 @@ class Reader:
         folders: dict[str, list[RunFolder]] = {}
         for trial in study.done(arm=LEARNED):
             try:
-                folders.setdefault(trial.condition, []).append(RunFolder.open(study.run_of(trial)))
+                folder = RunFolder.open(study.run_of(trial))
+                folders.setdefault(trial.condition, []).append(folder)
             except InputError:
                 self.warnings.append(f"{trial.run} cannot be opened, so its pair is not played.")
-        folders = {name: runs for name, runs in folders.items() if runs}
 
         first = next((self._load(runs[0]) for runs in folders.values()), None)
         candidates = list(finished.values()) or record.conditions
@@ -83,20 +83,32 @@ class Reader:
         if self.deterministic is not None:
             deterministic = self.deterministic
         others = [name for name in folders if name != featured.name][: _MOST_CONDITIONS_PLAYED - 1]
+        played = () if record.recheck else (featured.name, *others)
+        if record.recheck:
+            self.warnings.append(
+                f"This is a recheck with {record.recheck}, which the pairs were not trained for. "
+                "The sweep's own report shows how they behave."
+            )
+        elif record.evaluation.get("cohort"):
+            self.warnings.append(
+                "The arms were evaluated on a cohort. Timing, withholding, the tree and the "
+                "episode are played on cases that the task draws itself."
+            )
         benches = {
             name: [
                 self._bench(self._load(folder), deterministic)
                 for folder in (runs if name == featured.name else runs[:1])
             ]
             for name, runs in folders.items()
-            if name in (featured.name, *others)
+            if name in played
         }
         own = folders.get(featured.name, [])
+        given = [f"{name}={value}" for name, value in record.evaluation.items() if value]
         facts = [
             ("Sweep", study.path.resolve().name),
             *_origin(record.command, record.versions, own[0].record.revision if own else None),
-            ("Evaluation of the arms", ", ".join(f"{k}={v}" for k, v in record.evaluation.items())),
-            *(_about_playing(benches[featured.name][0]) if own else ()),
+            ("Evaluation of the arms", ", ".join(given)),
+            *(_about_playing(benches[featured.name][0]) if featured.name in benches else ()),
         ]
         return Subject(
             study=study,

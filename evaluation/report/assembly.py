@@ -15,7 +15,14 @@ from lookout.evaluation.report.sections import (
     worth,
 )
 from lookout.evaluation.report.subject import Subject
-from lookout.evaluation.report.wording import count, listed, metric_name, number, rounded
+from lookout.evaluation.report.wording import (
+    capitalized,
+    count,
+    listed,
+    metric_name,
+    number,
+    rounded,
+)
 
 SECTIONS: Sequence[Callable[[Subject], Section | None]] = (
     purchases.section,
@@ -31,7 +38,7 @@ SECTIONS: Sequence[Callable[[Subject], Section | None]] = (
 """In the order of the page. A section that does not apply gives None."""
 
 _WITHOUT_RESULTS = (learning.section, provenance.section)
-_MOST_TILES = 5
+_MOST_TILES = 8
 
 
 def page_about(subject: Subject) -> Page:
@@ -52,7 +59,8 @@ def _tiles(subject: Subject) -> list[Tile]:
     for metric in ["net_return", "task_return", "cost", *subject.compared_metrics[1:]]:
         if subject.mean(metric).seeds:
             mean, low, high = rounded(subject.mean(metric))
-            tiles.append(Tile(metric_name(metric), mean, f"{low} to {high}" * (low != high)))
+            name = capitalized(metric_name(metric))
+            tiles.append(Tile(name, mean, f"{low} to {high}" * (low != high)))
     return tiles[:_MOST_TILES]
 
 
@@ -77,7 +85,7 @@ def _missing_trials(subject: Subject) -> list[str]:
         if lost := [trial for trial in trials if trial.status == status]:
             arms = listed(list(dict.fromkeys(trial.arm for trial in lost)))
             warnings.append(
-                f"{len(lost):,} of {count(len(trials), 'trial')} {verb} ({arms}), and are left out "
-                "of every figure. The last section lists them. Running the sweep again retries them."
+                f"{len(lost):,} of {count(len(trials), 'trial')} {verb} ({arms}). The figures "
+                "leave out such trials, and the last section lists them."
             )
     return warnings

@@ -13,6 +13,7 @@ from lookout.evaluation.report.blocks import Chart, Page
 from lookout.evaluation.report.drawing import to_svg
 from lookout.evaluation.study import as_csv
 
+_INTERVAL = re.compile(r"(?<= )(\([-+\d][-+\d.,e]* to [-+\d][-+\d.,e]*\))")
 _MEDIA = {"csv": "text/csv;charset=utf-8", "svg": "image/svg+xml"}
 
 
@@ -30,7 +31,7 @@ def render(page: Page) -> tuple[str, dict[str, bytes]]:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["slug"] = _slug
+    environment.filters.update(slug=_slug, around_intervals=_INTERVAL.split)
     folder = files(__package__)
     html = environment.from_string(folder.joinpath("page.html").read_text("utf-8")).render(
         page=page,

@@ -74,6 +74,12 @@ class Subject:
         outcomes = [f"outcome_{name}" for name in self.study.record.outcomes]
         return [metric for metric in ("task_return", *outcomes) if metric in present]
 
+    @property
+    def played_metrics(self) -> list[str]:
+        """What to compare pairs in that the report plays. A sweep may have further outcomes."""
+        metrics = ["net_return", "cost", *self.compared_metrics]
+        return [m for m in metrics if all(m in bench.results for bench in self.featured_benches)]
+
     def mean(self, metric: str) -> Estimate:
         """Of the learned arm in the featured condition."""
         return self.means[self.featured.name, LEARNED, metric]

@@ -1,7 +1,7 @@
 """Numbers, intervals and comparisons in words that claim no more than the intervals do."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -60,7 +60,9 @@ def rounded(found: Estimate, signed: bool = False) -> list[str]:
     values, width = found[:3], found.high - found.low
     texts = [number(value) for value in values]
     if 1e-5 < width < 1e9:
-        places = max(0, 1 - math.floor(math.log10(width)))
+        places = 1 - math.floor(math.log10(width))
+        # Two digits of the width, or one where the number would otherwise have more than four.
+        places = max(0, places - (abs(found.mean) * 10**places >= 10**4))
         # An end near 0 keeps a digit, or the reader could not see which side it is on.
         texts = [f"{v:,.{places}f}" if round(v, places) or not v else f"{v:.1g}" for v in values]
     return [f"+{t}" if signed and v > 0 else t for t, v in zip(texts, values, strict=True)]
@@ -95,3 +97,12 @@ def compared(difference: Estimate) -> str:
         return "the same"
     _, low, high = rounded(difference, signed=True)
     return "not clearly different" + (f" ({low} to {high})" if low != high else "")
+
+
+def outcomes_compared(differences: Mapping[str, Estimate]) -> str:
+    """A clause on every outcome, so that none is picked for being favourable."""
+    clauses = [f"{metric_name(m)} {compared(d)}" for m, d in differences.items() if sign_of(d)]
+    text = f"the outcomes show {listed(clauses)}" if clauses else "the outcomes show"
+    if unclear := [metric_name(m) for m, d in differences.items() if not sign_of(d)]:
+        text += f"{', and' * bool(clauses)} no clear difference in {listed(unclear, 'or')}"
+    return text

@@ -88,7 +88,7 @@ class _Lessons:
         return Examples(self._clues, np.concatenate(self._values), np.concatenate(self._chances))
 
     def give(self, tree: TreeObserver | None, share: float) -> Floats:
-        """Keep this share of the turns, and give the net returns. With no tree the observer plays."""
+        """Play the tree, or else the observer; keep a share of the turns; give net returns."""
         bench = self._bench
         advised = _Advised(bench.pair.observer, tree, self._clues)
         totals = Totals.zeros(bench.episodes, len(bench.terms.catalogue.measurements))

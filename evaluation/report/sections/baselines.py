@@ -9,6 +9,7 @@ from lookout.evaluation.report.wording import (
     count,
     listed,
     metric_name,
+    outcomes_compared,
     sign_of,
     size_of,
     with_interval,
@@ -40,7 +41,7 @@ def section(subject: Subject) -> Section:
         blocks.append(_arms_table(subject, names, "Every arm in every condition"))
     blocks += [Text(note, "note") for note in study.record.notes]
     if not subject.is_sweep or not baselines:
-        advice = "For baselines with players of their own, run lookout sweep with --baselines."
+        advice = "For baselines with players of their own, use `lookout sweep --baselines`."
         blocks.append(Text(advice, "note"))
     return Section("Against the baselines", blocks, _findings(subject))
 
@@ -61,7 +62,7 @@ def _arms_table(subject: Subject, conditions: list[str], folded: str) -> Table:
         for trial in _arms(subject, condition):
             name = capitalized(arm_name(subject, trial.arm)) if trial.kind != "rule" else trial.arm
             means = [subject.means[condition, trial.arm, metric] for metric in _FIGURES]
-            details = [trial.description] * (trial.kind not in ("learned", "full", "none"))
+            details = [trial.description] * (trial.kind not in ("full", "none"))
             details += ["one seed"] * (subject.is_sweep and means[0].seeds == 1)
             if details := [detail for detail in details if detail]:
                 name += f" ({'; '.join(details)})"
@@ -76,30 +77,28 @@ def _arms_table(subject: Subject, conditions: list[str], folded: str) -> Table:
 
 def _leads_table(subject: Subject) -> Table:
     conditions = [condition.name for condition in subject.conditions]
-    rows = [
-        [
-            f"Over {arm_name(subject, trial.arm)}",
-            *(
-                with_interval(subject.leads.get((c, trial.arm, "net_return")), True)
-                for c in conditions
-            ),
-        ]
-        for trial in _baselines(subject)
-    ]
+    rows = []
+    for trial in _baselines(subject):
+        leads = [subject.leads.get((name, trial.arm, "net_return")) for name in conditions]
+        cells = [with_interval(lead, signed=True) for lead in leads]
+        rows.append([f"Over {arm_name(subject, trial.arm)}", *cells])
     return Table(["Net return", *conditions], rows)
 
 
 def _findings(subject: Subject) -> list[str]:
     """A single run's player was not trained for other observers, so beating those proves little."""
     baselines = _baselines(subject, subject.featured.name)
-    found = [_against_rule(subject, trial) for trial in baselines if trial.kind == "rule"][:2]
+    rules = [trial for trial in baselines if trial.kind == "rule"]
+    # The strongest rule is the one to beat.
+    rules.sort(key=lambda trial: subject.leads[trial.condition, trial.arm, "net_return"].mean)
+    found = _against_rule(subject, rules[0]) if rules else []
     if subject.is_sweep:
         found += _against_trained(subject, [t.arm for t in baselines if t.kind != "rule"])
         found += _across_conditions(subject) + _between_variants(subject)
     return found
 
 
-def _against_rule(subject: Subject, trial: Trial) -> str:
+def _against_rule(subject: Subject, trial: Trial) -> list[str]:
     leads = {
         metric: subject.leads[trial.condition, trial.arm, metric]
         for metric in ("net_return", "cost", *subject.compared_metrics[1:])
@@ -108,10 +107,7 @@ def _against_rule(subject: Subject, trial: Trial) -> str:
         f"Against the task's own rules ({trial.arm}){subject.where()}, net return is "
         f"{compared(leads.pop('net_return'))} and spend is {compared(leads.pop('cost'))}."
     )
-    clear = [f"{metric_name(m)} is {compared(lead)}" for m, lead in leads.items() if sign_of(lead)]
-    if unclear := [metric_name(m) for m, lead in leads.items() if not sign_of(lead)]:
-        clear.append(f"there is no clear difference in {listed(unclear, 'or')}")
-    return text + (f" Of the outcomes, {'; '.join(clear)}." if clear else "")
+    return [text, f"Against the same rules, {outcomes_compared(leads)}."] if leads else [text]
 
 
 def _against_trained(subject: Subject, arms: list[str]) -> list[str]:

@@ -30,6 +30,7 @@ def section(subject: Subject) -> Section:
     prices = {c.name: c.prices for c in subject.conditions}
     pairs = zip(orders["condition"], orders["measurement"], strict=True)
     orders.insert(2, "price", [prices[c].get(name, np.nan) for c, name in pairs])
+    orders["low"] = orders["low"].clip(lower=0)
     means = orders.groupby("measurement", sort=False)["mean"].mean()
     names = means.sort_values(ascending=False, kind="stable").index.tolist()
     shown = names[:_MOST_ROWS]
@@ -54,9 +55,14 @@ def _finding(subject: Subject, orders: pd.DataFrame) -> str:
     if everything := (own["price"].sum() + fee) * subject.mean("length").mean:
         text += f", {percent(min(spend / everything, 1))} of the price of everything at every step"
     usual, rare = own[own["mean"] >= _RARE], own[own["mean"] < _RARE]["measurement"].tolist()
-    counts = [f"{name} {number(n)} times" for name, n in usual[["measurement", "mean"]].to_numpy()]
+    counts = [f"{name} {_times(n)}" for name, n in usual[["measurement", "mean"]].to_numpy()]
     text += f". In an average episode it orders {listed(counts)}." if counts else "."
     return text + (f" It seldom or never buys {listed(rare, 'or')}." if rare else "")
+
+
+def _times(orders: float) -> str:
+    amount = number(round(orders, 1 if orders >= 1 else 2))
+    return "once" if amount == "1" else f"{amount} times"
 
 
 def _table(subject: Subject, orders: pd.DataFrame, names: list[str]) -> Table:

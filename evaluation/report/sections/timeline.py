@@ -113,7 +113,7 @@ def _draw(
 
 
 def _name(axes: Axes, name: str, unit: str, whole: bool) -> None:
-    text = "\n".join(filter(None, [label(name, 24, lines=2), label(unit, 24)]))
+    text = "\n".join(filter(None, [label(name, 24, lines=2), unit and f"({label(unit, 22)})"]))
     axes.set_ylabel(text, rotation=0, ha="right", va="center", color=INK)
     axes.yaxis.set_major_locator(MaxNLocator(3, integer=whole, min_n_ticks=1 if whole else 2))
     axes.tick_params(labelsize=8)

@@ -15,6 +15,7 @@ from lookout.evaluation.report.wording import (
     compared,
     count,
     metric_name,
+    number,
     with_interval,
 )
 from lookout.evaluation.study import Estimate, estimate
@@ -34,23 +35,24 @@ def section(subject: Subject) -> Section | None:
         )
     tree = distil(bench, last_action=subject.settings["last_action"] or observer != "learned")
     stand_in = bench.with_observer(tree)
-    original = "the network" if observer == "learned" else f"the rule {observer}"
-    numbers = _comparison(bench, stand_in, ["net_return", "cost", *subject.compared_metrics])
+    original = "the observer's network" if observer == "learned" else f"the rule {observer}"
+    numbers = _comparison(bench, stand_in, subject.played_metrics)
 
     questions = len(list(leaves(tree.root))) - 1
     net = {arm: Estimate(*row) for arm, _, *row in numbers[:3].itertuples(index=False)}
     which = f" (the first seed's{subject.where()})" * subject.is_sweep
     finding = (
-        f"A decision tree with {count(questions, 'question')} in the place of {original}{which} "
-        f"has a net return of {with_interval(net['tree'])}, against "
-        f"{with_interval(net['observer'])}. Episode by episode, it is {compared(net['difference'])}."
+        f"With a decision tree of {count(questions, 'question')} in place of {original}{which}, "
+        f"net return is {compared(net['difference'])}: {number(net['tree'].mean)} against "
+        f"{number(net['observer'].mean)}."
     )
     names = bench.terms.catalogue.measurement_names
     root = _branch(tree.root, names)
     chart = _chart(root, _reading_aid(tree))
     introduction = (
-        f"At each step, answer the questions from the top. The tree was fitted to {original}{which} "
-        f"on other episodes than the {bench.episodes:,} below. The player stays as it is."
+        f"At each step, answer the questions from the top. The tree imitates {original}{which}, "
+        f"and was fitted on other episodes than the {bench.episodes:,} that the table below "
+        "reports. The player stays as it is."
     )
     blocks = [Text(introduction), Outline(root, chart), _table(numbers, original)]
     return Section(_TITLE, blocks, [finding])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,10 @@ from lookout.evaluation.report.drawing import BLUE, INK, ORANGE, margins, name_r
 from lookout.evaluation.report.subject import Subject
 from lookout.evaluation.report.wording import (
     capitalized,
-    count,
     estimates,
     listed,
     metric_name,
+    number,
     sign_of,
     size_of,
     with_interval,
@@ -25,11 +26,12 @@ from lookout.evaluation.study import Estimate, estimate, worth_table
 from lookout.evaluation.withholding import still_mandatory, withholding
 
 _MOST_WITHHELD = 20
+_TINY = 0.01
 
 
 def section(subject: Subject) -> Section | None:
     benches, blocks, findings = subject.featured_benches, list[Block](), []
-    metrics = ["net_return", "cost", *subject.compared_metrics]
+    metrics = subject.played_metrics
     if len(withheld := withheld_losses(benches, metrics)):
         blocks += [
             Text("Withheld from the trained pair", "heading"),
@@ -39,9 +41,9 @@ def section(subject: Subject) -> Section | None:
                 "the loss may be far larger than the measurement's worth."
             ),
             *_shown("withheld", withheld, metrics, BLUE),
-            *_remarks(benches, withheld),
+            *_remarks(benches),
         ]
-        findings.append(_finding(withheld, f"With no retraining{subject.where()}", "withholding"))
+        findings.append(_finding(withheld, f"If the pair{subject.where()} is not retrained"))
 
     retrained = worth_table(subject.study)
     featured = retrained[retrained["condition"] == subject.featured.name]
@@ -55,11 +57,11 @@ def section(subject: Subject) -> Section | None:
             )
         )
         blocks += _shown("retrained", featured, metrics, ORANGE)
-        findings.append(_finding(featured, f"After retraining{subject.where()}", "doing without"))
+        findings.append(_finding(featured, f"After retraining{subject.where()}"))
     if len(retrained) > len(featured):
         blocks.append(_by_condition(retrained))
     if blocks and not len(retrained):
-        blocks.append(Text("Not measured. lookout sweep with --drop-each does that."))
+        blocks.append(Text("That was not measured. `lookout sweep --remove-each` does it."))
     return Section("What is lost without each", blocks, findings) if blocks else None
 
 
@@ -87,33 +89,36 @@ def _net_losses(losses: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shown(name: str, losses: pd.DataFrame, metrics: list[str], colour: str) -> list[Block]:
-    net, found = _net_losses(losses), estimates(losses, "measurement", "metric")
-
-    def draw(figure: Figure, numbers: pd.DataFrame) -> None:
-        axes, places = figure.subplots(), range(len(numbers))
-        axes.barh(places, numbers["mean"], 0.6, color=colour, xerr=margins(numbers), ecolor=INK)
-        axes.axvline(0, color=INK, linewidth=0.8)
-        axes.use_sticky_edges = False
-        name_rows(axes, numbers["measurement"].tolist())
-        one_seed = " (one seed)" * bool((numbers["seeds"] == 1).any())
-        axes.set_xlabel(
-            f"net return lost when {name}{' without it' * (name == 'retrained')}{one_seed}"
-        )
-
-    net = net[: _MOST_WITHHELD + 1]
-    caption = "Net return with the measurement, minus net return without it."
+    net = _net_losses(losses)[: _MOST_WITHHELD + 1]
+    found = estimates(losses, "measurement", "metric")
     rows = [
         [measurement, *(with_interval(found[measurement, metric], True) for metric in metrics)]
         for measurement in net["measurement"]
     ]
     headers = ["With minus without", *(capitalized(metric_name(metric)) for metric in metrics)]
+    caption = "Net return with the measurement, minus net return without it."
+    draw = partial(_draw, colour=colour, axis=f"net return lost, {name}")
     return [
         Chart(name, caption, net, draw, (WIDE, 0.8 + 0.28 * len(net))),
         Table(headers, rows, f"{name} all", losses, folded="The same for spend and each outcome"),
     ]
 
 
-def _remarks(benches: Sequence[Bench], losses: pd.DataFrame) -> list[Text]:
+def _draw(figure: Figure, numbers: pd.DataFrame, colour: str, axis: str) -> None:
+    axes, places = figure.subplots(), range(len(numbers))
+    axes.use_sticky_edges = False
+    axes.barh(places, numbers["mean"], 0.6, color=colour, xerr=margins(numbers), ecolor=INK)
+    axes.axvline(0, color=INK, linewidth=0.8)
+    name_rows(axes, numbers["measurement"].tolist())
+    axes.set_xlabel(axis + " (one seed)" * bool((numbers["seeds"] == 1).any()))
+    figures = [with_interval(loss) for loss in estimates(numbers, "measurement").values()]
+    right = axes.secondary_yaxis("right")
+    right.set_yticks(places, figures)
+    right.tick_params(length=0)
+    right.spines[:].set_visible(False)
+
+
+def _remarks(benches: Sequence[Bench]) -> list[Text]:
     terms, remarks = benches[0].terms, []
     names = terms.catalogue.measurement_names
     unused = [n for n in names if not any(b.results[f"orders_{n}"].any() for b in benches)]
@@ -135,16 +140,20 @@ def _by_condition(retrained: pd.DataFrame) -> Table:
     return Table(headers, rows, "retrained by condition", retrained, title)
 
 
-def _finding(losses: pd.DataFrame, opening: str, verb: str) -> str:
-    found = {name: loss for (name,), loss in estimates(_net_losses(losses), "measurement").items()}
-    clauses = []
-    for sign, change in ((1, "lowers"), (-1, "raises")):
-        clear = {name: loss for name, loss in found.items() if sign_of(loss) == sign}
-        if sizes := [f"by {size_of(loss)} for {name}" for name, loss in clear.items()]:
-            clauses.append(f"{change} net return {listed(sizes)}")
-    unclear = [name for name, loss in found.items() if not sign_of(loss)]
-    if unclear:
-        which = listed(unclear, "or") if len(unclear) <= 3 else f"the other {len(unclear)}"
-        which = which if clauses else f"any of the {count(len(unclear), 'measurement')} tried"
-        clauses.append(f"makes no clear difference for {which}")
-    return f"{opening}, {verb} one measurement {'. It '.join(clauses)}."
+def _finding(losses: pd.DataFrame, opening: str) -> str:
+    """A change that is clear, but tiny beside the largest, only distracts: it goes with the rest."""
+    rest = {name: loss for (name,), loss in estimates(_net_losses(losses), "measurement").items()}
+    tiny, clauses = _TINY * max(abs(loss.mean) for loss in rest.values()), []
+    for sign, verb in ((1, "falls"), (-1, "rises")):
+        clear = [n for n, loss in rest.items() if sign_of(loss) == sign and abs(loss.mean) > tiny]
+        if sizes := [f"by {size_of(rest.pop(name))} without {name}" for name in clear]:
+            clauses.append(f"{verb} {listed(sizes)}")
+    text = f"{opening}, net return {', and '.join(clauses) or 'shows no clear loss'}."
+    if not rest:
+        return text
+    names = listed(list(rest), "or") if len(rest) <= 3 else f"any one of {len(rest)} others"
+    names = names if clauses else names.removesuffix(" others")
+    bound = max(max(-loss.low, loss.high) for loss in rest.values())
+    if not bound:
+        return f"{text} Without {names}, it stays the same."
+    return f"{text} Without {names}, the intervals allow a change of up to {number(bound)}."

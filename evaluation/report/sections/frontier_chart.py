@@ -1,0 +1,120 @@
+"""Draws a metric against spend, with a marker for each arm in each condition."""
+
+from itertools import cycle
+
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator, SymmetricalLogLocator
+
+from lookout.evaluation.report.drawing import BLUE, INK, MUTED, ORANGE, PALETTE, label, margins
+from lookout.evaluation.report.wording import number
+
+_LOOKS = {  # Colour and marker
+    "full": (INK, "s"),
+    "none": (MUTED, "h"),
+    "random": ("#cc79a7", "v"),
+    "every": ("#009e73", "^"),
+    "fixed": ("#e69f00", "P"),
+    "fixed-any": ("#6a51a3", "p"),
+}
+_MOST_POINTS_NAMED = 8
+
+
+def draw_frontier(figure: Figure, numbers: pd.DataFrame, axis: str) -> None:
+    axes = figure.subplots()
+    legend = _plot(axes, numbers, axis)
+    axes.set(title="Task return against spend", ylabel="task return")
+    seeds = numbers["seeds"].max()
+    about = "episodes (one seed)" if seeds == 1 else f"{seeds} seeds and the episodes"
+    axes.legend(
+        *(legend.values(), [label(name, 24, lines=3) for name in legend]),
+        title=f"95% intervals over\n{about}",
+        title_fontsize=8.5,
+        alignment="left",
+        labelspacing=0.8,
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+    ).get_title().set_color(MUTED)
+    _name_points(axes, numbers[numbers["kind"] == "learned"])
+
+
+def draw_outcome(figure: Figure, numbers: pd.DataFrame, title: str, axis: str) -> None:
+    axes = figure.subplots()
+    _plot(axes, numbers, axis.partition(",")[0])
+    axes.set_title(label(title, 44))
+
+
+def _plot(axes: Axes, numbers: pd.DataFrame, axis: str) -> dict[str, Artist]:
+    """Gives each series' line by its name."""
+    learned_colours, rule_markers = cycle([BLUE, "#56b4e9", INK, *PALETTE[2:]]), cycle("D*Xd><")
+    one_frontier = numbers[numbers["kind"] == "learned"]["series"].nunique() <= 1
+    outlier, lines = _outlier(numbers), dict[str, Artist]()
+    for name, points in numbers.drop(outlier.index).groupby("series", sort=False):
+        points, kind = points.sort_values("spend_mean"), points["kind"].iloc[0]
+        is_learned, lone = kind == "learned", points["seeds"] == 1
+        if is_learned:
+            colour, marker = next(learned_colours), "o"
+        else:
+            colour, marker = _LOOKS.get(kind) or (ORANGE, next(rule_markers))
+        x, y = points["spend_mean"], points["mean"]
+        errors = margins(points), margins(points, "spend_")
+        axes.errorbar(x, y, *errors, fmt="none", ecolor=colour, elinewidth=1, alpha=0.55)
+        # Baselines of several frontiers share a series, and no line would mean anything.
+        width = 2.2 if is_learned else 1.0 * one_frontier
+        look = {"color": colour, "marker": marker, "ms": 7, "mew": 1.4, "zorder": 3 + is_learned}
+        (line,) = axes.plot(x, y, linewidth=width * (x.nunique() > 1), **look)
+        (hollow,) = axes.plot(x[lone], y[lone], linewidth=0, markerfacecolor="white", **look)
+        lines[str(name)] = hollow if lone.all() else line
+    axes.margins(y=0.14)
+    if len(outlier):
+        is_below = outlier["mean"].mean() < numbers.drop(outlier.index)["mean"].min()
+        means = " to ".join(dict.fromkeys(map(number, outlier["mean"].agg(["min", "max"]))))
+        text = f"{'↓' if is_below else '↑'} measuring nothing: {means}"
+        place = (0.012, 0.035 if is_below else 0.955)
+        axes.annotate(text, place, xycoords="axes fraction", va="center", color=MUTED, size=8.5)
+        axes.update_datalim([(0, 0)], updatey=False)
+        axes.autoscale_view()
+    is_log = _spread_spend(axes, numbers)
+    axes.set_xlabel(label(axis, 90) + " (log scale)" * is_log)
+    return lines
+
+
+def _outlier(numbers: pd.DataFrame) -> pd.DataFrame:
+    """The points for measuring nothing, if they lie so far off that they would flatten the rest."""
+    none, rest = numbers[numbers["kind"] == "none"], numbers[numbers["kind"] != "none"]
+    low, high = rest["low"].min(), rest["high"].max()
+    gap = max(low - none["mean"].max(), none["mean"].min() - high)
+    return none if len(rest) > 2 and 0 < 1.5 * (high - low) < gap else none[:0]
+
+
+def _spread_spend(axes: Axes, numbers: pd.DataFrame) -> bool:
+    """Use a log scale where measuring everything costs so much that all else is a smudge at 0."""
+    spend = numbers["spend_mean"]
+    learned = spend[(numbers["kind"] == "learned") & (spend > 0)]
+    if learned.empty or spend.max() <= 6 * learned.median():
+        return False
+    knee = float(f"{max(learned.min(), learned.median() / 10) / 2:.0e}")
+    end = numbers[["spend_mean", "spend_high"]].max().max() * 1.25
+    axes.set_xscale("symlog", linthresh=knee, linscale=0.25)
+    round_numbers = SymmetricalLogLocator(base=10, linthresh=knee / 10, subs=(1, 2, 5))
+    ticks = [tick for tick in round_numbers.tick_values(knee / 10, end) if knee <= tick <= end]
+    axes.set_xticks([0, *ticks[:: 1 + len(ticks) // 9]])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axes.set_xlim(-knee / 5, end)
+    return True
+
+
+def _name_points(axes: Axes, learned: pd.DataFrame) -> None:
+    if learned["series"].nunique() == 1 and 1 < len(learned) <= _MOST_POINTS_NAMED:
+        for name, x, y in learned[["condition", "spend_mean", "mean"]].itertuples(index=False):
+            axes.annotate(
+                *(label(name, 24), (x, y), (-7, 7)),
+                textcoords="offset points",
+                color=BLUE,
+                size=8,
+                ha="right",
+                bbox={"color": "white", "alpha": 0.7, "pad": 0.5},
+            )
