@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from lookout.app.sweeps.jobs import Ending, Job, adopt
-from lookout.app.sweeps.luggage import Luggage, departing, perform_away, read_files, write_files
+from lookout.app.sweeps.luggage import (
+    Luggage,
+    departing,
+    paths_needed,
+    perform_away,
+    read_files,
+    write_files,
+)
 from lookout.app.sweeps.processes import ONE_THREAD
 from lookout.envs.errors import InputError
 
@@ -33,8 +40,8 @@ class Cluster:
         self._ray = _import_ray()
         self._sent, self._tag = sent, uuid.uuid4().hex
         self._running: dict[Any, Job] = {}
-        self._luggage: dict[frozenset[str], Any] = {}
-        self._was_connected = self._ray.is_initialized()
+        self._luggage: dict[frozenset[Path], Any] = {}
+        self._was_connected = self._ray.is_initialized()  # Then it stays the caller's connection.
         if not self._was_connected:
             self._connect(address)
         self._perform = self._ray.remote(perform_away)
@@ -44,9 +51,9 @@ class Cluster:
         return True
 
     def start(self, job: Job) -> None:
-        settings, luggage = job.recipe.settings, Luggage.of(self._tag, job, self._sent)
-        if (key := frozenset(luggage.files)) not in self._luggage:
-            self._luggage[key] = self._ray.put(luggage)
+        settings, paths = job.recipe.settings, paths_needed(job).union(self._sent)
+        if paths not in self._luggage:
+            self._luggage[paths] = self._ray.put(Luggage.of(self._tag, paths))
         remote = self._perform.options(
             name=job.recipe.name,
             num_cpus=max(settings.workers, 1),
@@ -55,15 +62,17 @@ class Cluster:
             runtime_env={"env_vars": ONE_THREAD},
         )
         begun = read_files(job.folder)
-        self._running[remote.remote(departing(job), self._luggage[key], begun)] = job
+        self._running[remote.remote(departing(job), self._luggage[paths], begun)] = job
 
     def wait(self, seconds: float) -> list[Ending]:
         ready, _ = self._ray.wait(list(self._running), timeout=seconds)
         return [self._received(self._running.pop(result), result) for result in ready]
 
     def close(self) -> None:
+        # Emptied first: once Ray is shut down, any call to it would start a cluster.
+        running, self._running = self._running, {}
         try:
-            for result in self._running:
+            for result in running:
                 self._ray.cancel(result, force=True)
         finally:
             if not self._was_connected:

@@ -38,16 +38,9 @@ class Luggage:
     files: Files
 
     @classmethod
-    def of(cls, tag: str, job: Job, sent: Iterable[Path]) -> Self:
-        """The modules that are loaded, those beside the task's file, and the files of the job."""
-        paths = [Path(file) for file in _own_modules(packed(None)).values()]
-        texts = [job.task, *(getattr(job.recipe.settings, name) for name in _FILE_SETTINGS)]
-        texts += [q.options.get("cohort") for q in job.questions if isinstance(q, Score)]
-        for text in filter(_is_path, texts):
-            path = Path(text if Path(text).exists() else text.rpartition(":")[0])
-            paths += path.parent.glob("*.py") if path.suffix == ".py" else [path]
+    def of(cls, tag: str, paths: Iterable[Path]) -> Self:
         files: Files = {}
-        for path in (*paths, *sent):
+        for path in paths:
             for file in filter(Path.is_file, [path, *path.rglob("*")]):
                 try:
                     files[os.path.abspath(file)] = file.read_bytes()  # noqa: PTH100 (keeps links)
@@ -60,9 +53,23 @@ class Luggage:
         if self.tag not in _mirrors:
             _mirrors[self.tag] = TemporaryDirectory(prefix="lookout-files-")
         root = _mirrors[self.tag].name
-        write_files(Path(root), {path.lstrip("/"): data for path, data in self.files.items()})
+        new = {
+            path[1:]: data for path, data in self.files.items() if not Path(root + path).exists()
+        }
+        write_files(Path(root), new)
         Path(root + self.directory).mkdir(parents=True, exist_ok=True)
         return root
+
+
+def paths_needed(job: Job) -> frozenset[Path]:
+    """The user's modules that are loaded, those beside the task's file, and the job's own files."""
+    paths = {Path(file) for file in _own_modules(packed(None)).values()}
+    texts = [job.task, *(getattr(job.recipe.settings, name) for name in _FILE_SETTINGS)]
+    texts += [q.options.get("cohort") for q in job.questions if isinstance(q, Score)]
+    for text in filter(_is_path, texts):
+        path = Path(text if Path(text).exists() else text.rpartition(":")[0])
+        paths.update(path.parent.glob("*.py") if path.suffix == ".py" else [path])
+    return frozenset(paths)
 
 
 def departing(job: Job) -> Shipment:

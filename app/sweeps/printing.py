@@ -22,13 +22,14 @@ def print_sweep(study: Study, summary: Row) -> None:
     for condition in (each.name for each in study.record.conditions):
         trials = [trial for trial in study.record.trials if trial.condition == condition]
         rows = []
-        for arm, first in {trial.arm: trial for trial in reversed(trials)}.items():
+        for first in (trial for trial in trials if trial.seed == trials[0].seed):
+            arm = first.arm
             failed = sum(trial.status == "failed" for trial in trials if trial.arm == arm)
-            remark = ", ".join(filter(None, [first.description, failed and f"{failed} FAILED"]))
+            remark = ", ".join(filter(None, [first.description, f"{failed} FAILED" * bool(failed)]))
             figures = [arms.get((condition, arm, m)) for m in ("task_return", "cost", "net_return")]
             rows.append([arm, *map(_estimate, [*figures, gains.get((condition, arm))]), remark])
         headers = [condition, "task return", "cost", "net return", f"{LEARNED} minus it", ""]
-        print_table(headers, reversed(rows))
+        print_table(headers, rows)
     if summary["arms"]:
         print("\n± gives 95% intervals over seeds and episodes. Differences are of net return.")
         if any(row["seeds"] == 1 for row in (*summary["arms"], *summary["differences"])):

@@ -12,14 +12,14 @@ import pandas as pd
 from lookout.app.conditions import by_measurement
 from lookout.app.config.resolution import PathName
 from lookout.app.config.values import checked, plain
-from lookout.app.display.console import say, warn
+from lookout.app.display.console import printable, say, warn
 from lookout.app.storage.files import write_atomically
 from lookout.app.storage.folder import RunFolder, locked
 from lookout.app.sweeps import folder
 from lookout.app.sweeps.jobs import message_of
 from lookout.app.sweeps.printing import print_changes, print_sweep
 from lookout.app.sweeps.questions import Answer, Score
-from lookout.app.sweeps.recipes import digest_of
+from lookout.app.sweeps.recipes import digest_of, slug_of
 from lookout.app.sweeps.results import Scored, Sweep, publish, study_of, warnings_in
 from lookout.envs.errors import InputError, TaskError, unknown
 from lookout.envs.terms import EVERY_MEASUREMENT
@@ -64,7 +64,8 @@ def recheck(
     changes = {name: value for name, value in asked.items() if value not in (None, {})}
     _require_recheckable(before, changes)
     described = _described(changes)
-    path = Path(out or before.path / "rechecks" / digest_of(described)).expanduser()
+    usual = before.path / "rechecks" / f"{slug_of(described)}-{digest_of(described)}"
+    path = Path(out or usual).expanduser()
     if (earlier := folder.earlier_record(path)) and not earlier.recheck:
         raise InputError(f"{path} holds a sweep. Choose another --out.")
 
@@ -93,7 +94,7 @@ def recheck(
     if not quiet:
         print_sweep(after, summary)
         print_changes(summary)
-        print(f"\nAll findings are in changes.csv there:\n  {path}")
+        print(f"\nEvery finding, before and after, is in {printable(path / 'changes.csv')}")
     return Sweep(path, summary)
 
 

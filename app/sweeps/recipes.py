@@ -46,8 +46,7 @@ class Recipe:
 
     @property
     def name(self) -> str:
-        observer = re.sub(r"[^a-z0-9.]+", "-", self.settings.observer.lower())[:32].strip("-.")
-        return f"{observer or 'rule'}-{self.digest}-seed{self.settings.seed}"
+        return f"{slug_of(self.settings.observer)}-{self.digest}-seed{self.settings.seed}"
 
     def with_seed(self, seed: int) -> Self:
         """Rules have nothing to learn, so all seeds share one run."""
@@ -124,6 +123,11 @@ def can_narrow(terms: Terms, on_sale: Names) -> bool:
     except InputError:
         return False
     return True
+
+
+def slug_of(text: str) -> str:
+    """The start of a folder's name, which any file system takes."""
+    return re.sub(r"[^a-z0-9.]+", "-", text.lower())[:32].strip("-.") or "other"
 
 
 def digest_of(value: Any) -> str:

@@ -11,10 +11,14 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import lookout
+from lookout.app.sweeps.cluster import Cluster
+from lookout.app.sweeps.jobs import Job
+from lookout.app.sweeps.recipes import Setup
 from tests.app.sweeps.support import CLINIC_FILE, brief_sweep, trainings
 
 # With its own process ids, all that Ray starts ends when the script does.
@@ -68,3 +72,16 @@ def test_a_cluster_that_loses_a_node_gives_the_local_sweeps_results():
     # The runs came back as this user's own, naming the file where the sweep had it.
     shutil.copytree(project, "private", dirs_exist_ok=True)
     assert lookout.recheck("study", noise=1, quiet=True).summary["changes"]
+
+
+def test_a_sweep_that_is_closed_twice_never_calls_ray_after_leaving_it(monkeypatch):
+    """Ray would answer such a call by starting a cluster."""
+    ray = Mock(**{"is_initialized.return_value": False})
+    monkeypatch.setitem(sys.modules, "ray", ray)
+    cluster = Cluster("auto", [])
+    cluster.start(Job("heparin", "", Setup.of("heparin", {}).recipe(), Path("trial")))
+    cluster.close()
+    cluster.close()
+    calls = [name for name, _, _ in ray.method_calls]
+    assert calls[calls.index("cancel") :] == ["cancel", "shutdown", "shutdown"]
+    assert ray.init.call_args.kwargs["address"] == "auto"
