@@ -45,15 +45,19 @@ class StopRequest:
         """For work that `resume` can do again from `step`: a signal raises `Interrupted` in it."""
         try:
             self._abandoning = True
-            if self.signal_number is not None:
-                raise KeyboardInterrupt
+            self._raise_if_asked()
             yield
+            self._raise_if_asked()  # The task has swallowed it, so its step is suspect.
         except BaseException:  # Compiled code may turn the interruption into another exception.
             if self.signal_number is None:
                 raise
             raise Interrupted(path, step, self.signal_number) from None
         finally:
             self._abandoning = False
+
+    def _raise_if_asked(self) -> None:
+        if self.signal_number is not None:
+            raise KeyboardInterrupt
 
     def _note(self, number: int, _: object) -> None:
         repeated = self.signal_number is not None

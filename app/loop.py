@@ -119,7 +119,7 @@ class Loop:
                 dashboards.append(wandb)
             logs = Logs(folder.path, self._metrics_size, trainer.settings.steps, dashboards)
             stack.callback(logs.close)
-            if trainer.finished:  # Nothing else may be saved, and best.pt may be damaged.
+            if trainer.finished:  # No later save would mend a damaged best.pt.
                 checkpoints.save(self.state_dict())
             quiet = quiet or trainer.finished
             with ProgressDisplay(trainer.steps, trainer.settings.steps, quiet) as display:

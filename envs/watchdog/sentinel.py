@@ -44,9 +44,12 @@ def _watch(board: mmap.mmap, parent: int, task: str) -> None:
 def _last_words(board: mmap.mmap, task: str, method: str, limit: float) -> str:
     steps = memoryview(board)[STEPS_OFFSET:].cast("q")
     first, last = min(steps), max(steps)
-    when = f"at step {first} of an episode"
-    if method != "step" or first != last:
-        when = f"in episodes at steps {first} to {last}" if method == "step" else f"in {method}"
+    if method != "step":
+        when = f"in {method}"
+    elif first == last:
+        when = f"at step {first} of an episode"
+    else:
+        when = f"in episodes at steps {first} to {last}"
     return (
         f"Error: The task {task} failed {when}: {complaint(limit)}. It cannot be interrupted, so "
         "this process is killed. What was saved before is intact.\n"

@@ -51,6 +51,11 @@ def terminate_and_wait():
     time.sleep(600)
 
 
+def swallow_termination():
+    with suppress(BaseException):
+        terminate_and_wait()
+
+
 FAULTS = {
     "raise": lambda: 1 / 0,
     "exit": lambda: sys.exit(0),
@@ -62,6 +67,7 @@ FAULTS = {
     "block": block_in_c,
     "fork": fork_and_die,
     "terminate": terminate_and_wait,
+    "swallow": swallow_termination,
 }
 
 

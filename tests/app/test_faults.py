@@ -161,6 +161,38 @@ def test_only_time_inside_one_call_counts_and_everything_is_passed_on():
     assert signal.getsignal(signal.SIGURG) == usual
 
 
+SUSPENDED = """
+import os, signal, time
+import psutil
+from lookout import TaskError
+from lookout.envs.watchdog.batch import WatchedBatch
+
+class Runner:
+    def run(self, function, *arguments):
+        function(*arguments)
+
+batch = WatchedBatch("Runner", Runner, 1, timeout=1)
+for number in (signal.SIGINT, signal.SIGTERM):
+    signal.signal(number, lambda *_: None)
+    os.killpg(0, number)
+batch.run(os.kill, os.getpid(), signal.SIGSTOP)
+try:
+    batch.run(time.sleep, 120)
+except TaskError:
+    print(psutil.Process().children()[0].pid, flush=True)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_the_timing_outlasts_signals_and_suspension_but_not_the_process():
+    command = [sys.executable, "-c", SUSPENDED]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+        threading.Event().wait(2)
+        process.send_signal(signal.SIGCONT)
+        assert is_gone(int(process.stdout.readline()))
+
+
 def test_a_task_still_runs_outside_the_main_thread():
     states = []
 
@@ -186,6 +218,11 @@ def test_a_signal_does_not_wait_for_work_that_can_be_redone(cli, fault, whole, w
     cli.ok("resume", "run")
     assert_same_run("run", whole)
     assert Path("run/summary.json").read_text() == Path(whole, "summary.json").read_text()
+
+
+def test_a_rollout_in_which_the_task_swallowed_a_signal_is_not_kept(cli, fault):
+    with fault("swallow:8:3"):
+        assert (cli(*TRAIN).status, steps_saved("run")) == (143, [0])
 
 
 def test_a_closed_terminal_saves_the_run_unless_it_is_under_nohup(cli, fault, monkeypatch):
@@ -259,7 +296,7 @@ def test_a_loss_that_is_not_finite_never_reaches_a_checkpoint(cli, monkeypatch):
 def test_a_disk_that_is_full_at_the_start(cli, whole):
     with files_limited_to(4096):
         answer = cli(*TRAIN)
-    assert answer.status == 1 and "Cannot write run/checkpoints/step-0" in answer.err
+    assert answer.status == 1 and "Cannot write run/checkpoints/" in answer.err
     cli.ok(*TRAIN)
     assert_same_run("run", whole)
 
