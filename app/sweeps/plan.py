@@ -1,7 +1,6 @@
 """What the user asked a sweep for, checked before any work."""
 
 import io
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass
@@ -19,6 +18,8 @@ from lookout.app.sweeps.recipes import Setup, can_narrow, digest_of
 from lookout.app.training import train
 from lookout.envs.errors import InputError, TaskError, unknown
 from lookout.evaluation.study import Condition
+
+_REHEARSED_EPISODES = 32
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def conditions_of(
         if callable(flags.get(setting)):
             raise InputError(f"A sweep stores its settings, so give {setting} as file.py:function.")
     fixed, axes = split_axes(flags, vary)
-    conditions = []
+    conditions: list[tuple[Condition, Setup]] = []
     for name, values in combinations(axes):
         chosen = chosen_settings(config, with_values(fixed, values))
         try:
@@ -117,9 +118,10 @@ def _rehearse_evaluation(plan: Plan) -> None:
     if not any(plan.evaluation.get(name) for name in ("cohort", "group_by", "info")):
         return
     terms = {name: value for name, value in plan.first.chosen.items() if name in TERMS_SETTINGS}
-    idle = {"observer": "none", "player": "random", "envs": 2, "eval_episodes": 2}
-    live_task = None if isinstance(plan.task, str | os.PathLike) else plan.task
+    idle: Layer = {"observer": "none", "player": "random", "envs": 2, "eval_episodes": 2}
+    brief: Layer = plan.evaluation | {"episodes": _REHEARSED_EPISODES}
+    live_task = None if isinstance(plan.task, str) else plan.task
     # A task that crashes is for the trials to report.
     with TemporaryDirectory() as out, redirect_stderr(io.StringIO()), suppress(TaskError):
         run = train(plan.task, out, quiet=True, **terms, **idle)
-        evaluate(run, task=live_task, export=False, **plan.evaluation | {"episodes": 32})
+        evaluate(run, task=live_task, export=False, **brief)

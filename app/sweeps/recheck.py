@@ -82,7 +82,7 @@ def recheck(
     scored = _rescored(before, options | changes | {"workers": workers, "trust": trust}, path)
 
     note = f"These pairs were evaluated with {described}, which they were not trained for."
-    update = {"recheck": described, "notes": [*before.record.notes, note]}
+    update: dict[str, Any] = {"recheck": described, "notes": [*before.record.notes, note]}
     update["evaluation"] = kept | {"episodes": options.get("episodes"), "cohort": None}
     after = study_of(path, before.record.model_copy(update=update), scored)
     folder.create(path)
