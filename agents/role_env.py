@@ -9,7 +9,7 @@ from lookout.envs.arrays import Floats
 from lookout.envs.errors import InputError
 
 
-class RoleEnv(gym.Env[Floats, Any]):
+class RoleEnv(gym.Env[Any, Any]):
     """A step is one step of the task. `observation_parts` maps each part's name to its slice."""
 
     def __init__(self, game: RoleGame, observation_parts: dict[str, slice]) -> None:

@@ -116,7 +116,7 @@ def _from_rule(task: Any, role: str, rule: str, chosen: Layer) -> tuple[Task, Te
     for_policy = {name: chosen[name] for name in _POLICY_SETTINGS if name in chosen}
     rules = {"observer": "none", "player": "random", role: rule}
     try:
-        settings = Settings(**rules | for_policy)
+        settings = Settings.model_validate(rules | for_policy)
     except ValidationError as error:
         raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
     return loaded, terms, getattr(make_pair(settings, loaded, terms), role)

@@ -54,7 +54,7 @@ class SB3Trainer(Trainer):
         steps = min(settings.envs * settings.rollout, settings.steps - self.steps)
         self._played, self._held = [], []
         report = self.stock[role].learn(steps, 1 - self.progress, scheduled)
-        self.stock[role].agent.encoder.normalizer.update(np.concatenate(self._held))
+        self.stock[role].update_statistics(np.concatenate(self._held))
         self.steps += len(self._played) * settings.envs
         return {"step": self.steps, **self._tally.summarize(self._played), role: report}
 
@@ -79,7 +79,7 @@ def _require_memory_for_buffers(pair: Pair, settings: Settings) -> None:
     for agent in (pair.observer, pair.player):
         if isinstance(agent, StockAgent):
             arguments = agent.recipe.arguments
-            turns = int(arguments.get("buffer_size") or arguments["n_steps"] * settings.envs)
+            turns = arguments.get("buffer_size", 0) + arguments.get("n_steps", 0) * settings.envs
             size += turns * 2 * 4 * agent.encoder.size  # Two float32 copies of each observation
             named.append(f"{turns:,} turns of the {agent.seat.role}")
     require_memory(size, f"SB3's buffers for {' and '.join(named)}")

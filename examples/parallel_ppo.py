@@ -33,7 +33,7 @@ class Team(gym.Env):
         self.agents.close()
 
 
-def train(steps=60_000, seed=0):
+def train(steps=20_000, seed=0):
     """The mean net return of the trained team."""
     env = make_vec_env(Team, n_envs=16, seed=seed)
     model = PPO(

@@ -1,5 +1,6 @@
 """Stable-Baselines3's policies as parts of a pair, with their memory in its `Context`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,16 +15,16 @@ from lookout.envs.arrays import Array, Floats
 Observation = Array | dict[str, Array]
 
 
-class SB3Agent(Agent):
+class SB3Agent(Agent, ABC):
     """An agent whose network is SB3's, and so no `Policy`. It is saved under `key`."""
 
     key: str
 
-    def state_dict(self) -> dict[str, Any]:
-        raise NotImplementedError
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]: ...
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def load_state_dict(self, saved: dict[str, Any]) -> None: ...
 
 
 class SB3Pair(Pair):

@@ -42,6 +42,11 @@ _RESERVED = (
 )
 # These take neighbours in the replay for consecutive steps, and phases leave gaps between them.
 _NEED_UNBROKEN_REPLAY = ("n_steps", "optimize_memory_usage")
+_KINDS: dict[type, tuple[tuple[type, ...], str]] = {
+    bool: ((bool,), "true or false"),
+    int: ((int,), "a whole number"),
+    float: ((int, float), "a number"),
+}
 _CLASSES_IN = {"activation_fn": torch.nn.modules.activation, "optimizer_class": torch.optim}
 
 
@@ -65,15 +70,18 @@ class Recipe:
     device: torch.device
 
     def __post_init__(self) -> None:
-        for name in self.given.keys() - self._accepted():
-            raise unknown(f"argument in {self.role}_sb3_args:", name, self._accepted())
+        setting, defaults = f"{self.role}_sb3_args", self._defaults()
+        for name, value in self.given.items():
+            if name not in defaults:
+                raise unknown(f"argument in {setting}:", name, defaults)
+            kinds, words = _KINDS.get(type(self.suggested.get(name, defaults[name])), (None, ""))
+            if kinds and type(value) not in kinds:  # SB3 would notice only once it trains.
+                raise InputError(f"{name} in {setting} must be {words}, not {value!r}.")
 
     @property
     def arguments(self) -> dict[str, Any]:
-        accepted = self._accepted()
-        return {
-            name: self.suggested[name] for name in accepted if name in self.suggested
-        } | self.given
+        known = self._defaults()
+        return {name: own for name, own in self.suggested.items() if name in known} | self.given
 
     def build(self, env: VecEnv, **changes: Any) -> BaseAlgorithm:
         """Weights come from torch's global generator. The rate falls to 0 with SB3's progress."""
@@ -95,10 +103,11 @@ class Recipe:
         env = DummyVecEnv([lambda: _Spaces(seat)] * envs)
         return self.build(env, **{} if is_on_policy(self.algorithm) else {"buffer_size": envs})
 
-    def _accepted(self) -> list[str]:
+    def _defaults(self) -> dict[str, Any]:
+        """Of each argument that may be given."""
         barred = _RESERVED + _NEED_UNBROKEN_REPLAY * (not is_on_policy(self.algorithm))
-        names = inspect.signature(ALGORITHMS[self.algorithm]).parameters
-        return [name for name in names if name not in barred]
+        parameters = inspect.signature(ALGORITHMS[self.algorithm]).parameters.values()
+        return {one.name: one.default for one in parameters if one.name not in barred}
 
     def _with_objects(self, arguments: dict[str, Any], env: VecEnv) -> dict[str, Any]:
         first_rate = float(arguments["learning_rate"])
@@ -108,8 +117,6 @@ class Recipe:
         if arguments.get("action_noise") is not None:
             spread = np.full(env.action_space.shape or (), arguments["action_noise"], float)
             arguments["action_noise"] = NormalActionNoise(0 * spread, spread)
-        if not isinstance(arguments.get("train_freq", 1), int):
-            raise ValueError("train_freq must be a whole number of steps.")
         network = self.suggested["policy_kwargs"] | arguments["policy_kwargs"]
         for key in _CLASSES_IN.keys() & network:
             network[key] = _class_named(key, network[key])
@@ -117,8 +124,8 @@ class Recipe:
 
 
 def _class_named(key: str, name: object) -> type:
-    classes = {own.lower(): kind for own, kind in vars(_CLASSES_IN[key]).items()}
-    classes = {own: kind for own, kind in classes.items() if inspect.isclass(kind)}
+    members = inspect.getmembers(_CLASSES_IN[key], inspect.isclass)
+    classes: dict[str, type] = {own.lower(): kind for own, kind in members}
     if str(name).lower() not in classes:
         raise unknown(key, name, classes)
     return classes[str(name).lower()]

@@ -35,7 +35,7 @@ def read_policy(name: str, content: bytes, device: torch.device) -> BasePolicy:
         schedule = [] if issubclass(kind, ARSPolicy) else [lambda _: 0.0]  # ARS has no optimiser.
         spaces = data["observation_space"], data["action_space"]
         policy: BasePolicy = kind(*spaces, *schedule, **arguments)
-        _, weights, _ = load_from_zip_file(io.BytesIO(content), load_data=False, device="cpu")
+        weights: Any = load_from_zip_file(io.BytesIO(content), load_data=False, device="cpu")[1]
         policy.load_state_dict(weights["policy"])
     if not all(tensor.isfinite().all() for tensor in policy.state_dict().values()):
         raise InputError(f"{name} holds weights that are not finite.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from lookout.agents.sb3.acting import as_memory, drawing_from, lstm_state
 from lookout.agents.sb3.algorithms import is_on_policy
 from lookout.agents.sb3.stock import StockAgent
 from lookout.agents.sb3.vec_env import RoleVecEnv
+from lookout.envs.arrays import Floats
 from lookout.envs.errors import InputError, TaskError
 from lookout.envs.faults import describe
 
@@ -35,7 +36,7 @@ class StockLearner:
             self._scaled = VecNormalize(
                 view, norm_obs=False, clip_reward=_WIDEST_REWARD, gamma=gamma
             )
-        self.model: Any = recipe.build(self._scaled or view)
+        self.model = cast(Any, recipe.build(self._scaled or view))
         self.model.policy.load_state_dict(agent.network.state_dict())
         agent.network = self.model.policy
         # SB3 measures progress within one call of `learn`, which makes every schedule a sawtooth.
@@ -67,6 +68,19 @@ class StockLearner:
         report = {name.rpartition("/")[2]: float(value) for name, value in logged.items()}
         logged.clear()
         return report | {"learning_rate": model.lr_schedule(left)}
+
+    def update_statistics(self, held: Floats) -> None:
+        """Fit the agent's normaliser to the values of the last `learn`, a row for each step.
+
+        A replay holds normalised inputs, whose meaning would drift with the statistics. So those
+        come from the first half of the warm-up, which is not replayed, and then stay as they are.
+        """
+        model = self.model
+        if not self._scaled:
+            if model.num_timesteps - len(held) > model.learning_starts / 2:
+                return
+            model.replay_buffer.reset()
+        self.agent.encoder.normalizer.update(held)
 
     def state_dict(self) -> dict[str, Any]:
         """All but the policy's weights, which are the agent's."""

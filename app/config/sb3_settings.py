@@ -27,6 +27,7 @@ _FIXED = {
     "privileged_critic": (False, "SB3's critics see only what its policies see"),
     "sharpening": (0.0, "SB3's losses have no such penalty"),
     "recency": (0.0, "SB3 replays all turns equally often"),
+    "opening_price": (1.0, "SB3's replay keeps rewards as they were paid"),
     "n_step": (1, "phases leave gaps in a role's replay, which SB3 would sum across"),
 }
 
@@ -52,7 +53,7 @@ class SB3Settings(Section):
     """Stable-Baselines3"""
 
     engine: Literal["native", "sb3"] = "native"
-    """Whose learners train the pair. SB3's take turns, and have no memory but --memory lstm."""
+    """Whose learners train the pair. SB3's alternate, and remember only with --memory lstm."""
     player_sb3: Algorithm | None = None
     """With --engine sb3: the player's algorithm, in place of --algo."""
     observer_sb3: Algorithm | None = None
@@ -102,9 +103,8 @@ class SB3Settings(Section):
             if values[name] and not names_policy(values["player"]):
                 raise ValueError(f"{name} is for your own policy. Name it with --player FILE.zip.")
         for name in _FOR_THE_ENGINE:
-            role = name.partition("_")[0]
-            if values[name] and (self.engine != "sb3" or values[role] != "learned"):
-                raise ValueError(f"{name} needs --engine sb3 and a learned {role}.")
+            if values[name] and self.engine != "sb3":
+                raise ValueError(f"{name} needs --engine sb3.")
         if self.engine == "sb3":
             _refuse_for_engine(values)
         return self

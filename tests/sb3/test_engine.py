@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 from itertools import pairwise
 from typing import get_args
 
@@ -17,6 +18,7 @@ from lookout.app.config.resolution import resolve
 from lookout.app.config.sb3_settings import CONTINUOUS, DISCRETE, Algorithm
 from lookout.app.engines import make_pair, make_trainer
 from lookout.app.sb3_trainer import SB3Trainer
+from lookout.envs.domains import BUILT_IN
 from lookout.envs.sensing import Sensing
 from lookout.envs.terms import Terms
 from tests.agents.probes import Constant, Guess
@@ -142,6 +144,19 @@ def test_a_replay_ends_an_episode_only_where_its_limit_is_part_of_the_problem(de
     assert (replay.dones * (1 - replay.timeouts)).sum() == ends * replay.dones.sum()
 
 
+def test_inputs_in_a_replay_keep_their_meaning():
+    made = trainer(Clock(max_episode_steps=10**6), player_sb3="dqn", observer="full", replay=200)
+    replay = finish(made).stock["player"].model.replay_buffer
+    first_feature = replay.observations[:6, 0, 0]  # It grows by 1 in each step.
+    assert np.diff(first_feature) == pytest.approx(1 / np.arange(8).std(), rel=1e-4)
+    assert made.pair.player.encoder.normalizer.count.tolist() == [16] * 3
+
+
+def test_no_preset_stands_in_the_engines_way():
+    for name in BUILT_IN.keys() - {"halfcheetah"} if find_spec("mujoco") is None else BUILT_IN:
+        assert resolve(name, {"engine": "sb3"})[1].schedule == "alternate"
+
+
 def test_the_pair_learns_to_buy_the_one_useful_feature():
     sizes = {"steps": 30_000, "envs": 128, "rollout": 2, "phase_steps": 256, "epochs": 2}
     sizes |= {"minibatches": 1, "hidden": 16, "eval_episodes": 500}
@@ -207,7 +222,8 @@ def test_constructor_arguments_reach_the_model_from_a_flag(cli):
         ({"algo": "sac"}, "sac needs Box actions"),
         ({"player_sb3": "dqqn"}, "Did you mean 'dqn'"),
         ({"player_sb3": "dqn", "engine": "native"}, "needs --engine sb3"),
-        ({"player_sb3": "dqn", "player": "random"}, "a learned player"),
+        ({"player_sb3_args": {"gamma": "high"}}, "gamma in player_sb3_args must be a number"),
+        ({"player_sb3": "dqn", "player_sb3_args": {"train_freq": [1, "episode"]}}, "whole number"),
         ({"player_sb3_args": "gamma=1"}, "must be a JSON object"),
         ({"player_sb3_args": {"gama": 1}}, "Did you mean 'gamma'"),
         ({"player_sb3_args": {"tensorboard_log": "x"}}, "Unknown argument"),

@@ -173,6 +173,8 @@ def test_only_the_users_own_or_a_trusted_run_is_unpickled(cli, cartpole_files, m
             assert "policy.zip), and was not created by this user" in cli.refused(command, "run")
         with pytest.raises(lookout.InputError, match="--trust"):
             lookout.role_env("cartpole", "observer", "run")
+        with pytest.raises(lookout.InputError, match="--trust"):
+            lookout.load("run")
         cli.ok("train", "cartpole", "--out=next", *flags(init="run"))
 
     best = torch.load("run/checkpoints/best.pt")

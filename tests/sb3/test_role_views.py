@@ -2,9 +2,9 @@
 
 import warnings
 
-import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.utils import env_checker
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sb3_contrib import RecurrentPPO
@@ -40,7 +40,7 @@ def test_the_gymnasium_view_passes_both_checkers(task, role, partner, options):
         warnings.simplefilter("error")
         check_env(env)
     with warnings.catch_warnings(action="ignore"):  # Of readings without bounds
-        gym.utils.env_checker.check_env(env, skip_render_check=True)
+        env_checker.check_env(env, skip_render_check=True)
 
 
 def test_the_player_sees_this_steps_readings_and_older_ones_with_their_ages():
