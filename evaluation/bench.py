@@ -16,10 +16,9 @@ from lookout.envs.sensing import Sensing
 from lookout.envs.task import Batch, Task
 from lookout.envs.terms import Terms
 from lookout.evaluation.episodes import Moment, play
-from lookout.evaluation.evaluator import _wave_size
+from lookout.evaluation.evaluator import wave_size
 from lookout.evaluation.ledger import Ledger
 from lookout.evaluation.outcomes import Attributes, distinct_outcomes
-from lookout.evaluation.study import Estimate, estimate
 from lookout.evaluation.tables import episodes_table
 
 _FEWEST_EPISODES, _MOST_EPISODES = 32, 2000
@@ -51,19 +50,18 @@ class Bench:
         """The same player, given what another observer buys."""
         if (own := self.pair.observer) is self.pair.player:  # type: ignore[comparison-overlap]
             observer = _Overruled(own, observer)
-        return replace(self, pair=Pair(observer, self.pair.player))
+        return replace(self, pair=replace(self.pair, observer=observer))
 
     def play(
         self,
-        pair: Pair | None = None,
         *,
         purpose: Purpose = Purpose.EVALUATION,
         keep_knowledge: bool = False,
         on_wave: Callable[[Batch], None] = lambda batch: None,
     ) -> Iterator[Moment]:
-        with Sensing(self.task, self.terms, _wave_size(self.task, self.episodes)) as sensing:
+        with Sensing(self.task, self.terms, wave_size(self.task, self.episodes)) as sensing:
             yield from play(
-                *(pair or self.pair, sensing, self.episodes, self.seed, purpose),
+                *(self.pair, sensing, self.episodes, self.seed, purpose),
                 deterministic=self.deterministic,
                 info_keys=[outcome.key for outcome in self.task.domain.outcomes],
                 keep_knowledge=keep_knowledge,
@@ -80,9 +78,6 @@ class Bench:
             ledger.add(moment)
         texts = {f"attribute_{k}": v for k, v in attributes.values(self.episodes).items()}
         return pd.DataFrame(episodes_table(ledger) | texts)  # As they are, not as a CSV has them
-
-    def mean(self, metric: str) -> Estimate:
-        return estimate(self.results[metric].to_numpy(np.float64)[None])
 
 
 class _Overruled(Observer):

@@ -18,7 +18,6 @@ from lookout.evaluation.report.subject import Subject
 from lookout.evaluation.report.wording import (
     capitalized,
     count,
-    listed,
     metric_name,
     number,
     rounded,
@@ -50,6 +49,7 @@ def page_about(subject: Subject) -> Page:
         tiles=_tiles(subject) if subject.conditions else [],
         sections=[section for section in sections if section],
         warnings=[*subject.warnings, *_missing_trials(subject)],
+        preface=_preface(subject),
         scope=_scope(subject) if subject.conditions else "",
     )
 
@@ -62,6 +62,14 @@ def _tiles(subject: Subject) -> list[Tile]:
             name = capitalized(metric_name(metric))
             tiles.append(Tile(name, mean, f"{low} to {high}" * (low != high)))
     return tiles[:_MOST_TILES]
+
+
+def _preface(subject: Subject) -> str:
+    if not subject.conditions:
+        return "No learned pair has finished, so there are no findings yet."
+    names = count(len(subject.study.record.conditions), "condition")
+    text = f"The sweep has {names}. Unless they say otherwise, the findings are"
+    return f"{text}{subject.where()}." if subject.where() else ""
 
 
 def _scope(subject: Subject) -> str:
@@ -83,9 +91,8 @@ def _missing_trials(subject: Subject) -> list[str]:
     trials, warnings = subject.study.record.trials, []
     for status, verb in (("failed", "failed"), ("missing", "did not finish")):
         if lost := [trial for trial in trials if trial.status == status]:
-            arms = listed(list(dict.fromkeys(trial.arm for trial in lost)))
             warnings.append(
-                f"{len(lost):,} of {count(len(trials), 'trial')} {verb} ({arms}). The figures "
+                f"{len(lost):,} of {count(len(trials), 'trial')} {verb}. The figures "
                 "leave out such trials, and the last section lists them."
             )
     return warnings

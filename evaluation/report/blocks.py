@@ -14,7 +14,8 @@ WIDE, NARROW = 9.0, 4.4
 @dataclass(frozen=True)
 class Text:
     text: str
-    style: Literal["plain", "note", "warning", "heading"] = "plain"
+    style: Literal["plain", "note", "heading"] = "plain"
+    command: str = ""  # To type, shown after the text
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class Page:
 
     Attributes:
         warnings: What a reader must know before the findings, such as that trials failed.
+        preface: Which condition the findings are about, or why there are none.
         scope: What the findings rest on, and so how far they reach.
     """
 
@@ -105,8 +107,10 @@ class Page:
     tiles: Sequence[Tile]
     sections: Sequence[Section]
     warnings: Sequence[str]
+    preface: str
     scope: str
 
     @property
     def findings(self) -> list[str]:
-        return [finding for section in self.sections for finding in section.findings]
+        found = [finding for section in self.sections for finding in section.findings]
+        return [self.preface, *found] if self.preface else found

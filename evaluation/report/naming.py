@@ -9,7 +9,7 @@ _ARMS = {
     "none": "measuring nothing",
     "random": "random timing",
     "every": "a regular schedule",
-    "fixed": "the best fixed set at that spend",
+    "fixed": "the best fixed set within that spend",
     "fixed-any": "the best fixed set at any spend",
 }
 

@@ -56,7 +56,7 @@ def clues_for(terms: Terms, orders: Floats, last_action: bool) -> list[Clue]:
 
 def read_all(clues: Sequence[Clue], known: Knowledge) -> Floats:
     """[B, clues]"""
-    return np.stack([clue.read(known) for clue in clues], axis=1, dtype=np.float64)
+    return np.array([clue.read(known) for clue in clues], np.float64).reshape(-1, len(known)).T
 
 
 def _ask_step(threshold: float) -> str:

@@ -5,18 +5,19 @@ candidate plays while the observer says what it would have ordered, and the next
 as well: DAgger (Ross, Gordon and Bagnell, 2011).
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
-from lookout.agents.pair import Observer, Order, Pair
+from lookout.agents.pair import Observer, Order
 from lookout.agents.policy import Context, Rows
-from lookout.envs.arrays import Array, Floats
+from lookout.envs.arrays import Array, Bools, Floats
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.seeds import Purpose
 from lookout.evaluation.bench import Bench
-from lookout.evaluation.episodes import Totals
+from lookout.evaluation.episodes import Moment, Totals
 from lookout.evaluation.trees.clues import Clue, clues_for, read_all
 from lookout.evaluation.trees.fitting import Examples
 from lookout.evaluation.trees.tree import TreeObserver, leaves
@@ -25,54 +26,74 @@ _SIZES = (2, 4, 6, 8, 12)
 # An observer may order by chance, or by a memory that no clue shows, so that no leaf is sure.
 _CUTOFFS = (0.5, 0.3, 0.15)
 _EXAMPLES_FROM_OBSERVER, _EXAMPLES_FROM_TREE = 12_000, 2_000
+_FOR_BREVITY = 1.5  # A smaller tree may differ from the observer this many times as often.
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """B rows, of which those `taken` had this turn."""
+
+    taken: Bools
+    clues: Floats  # [B, C]
+    advised: Floats  # [B, M] the observer's chance of each order
+    differs: Bools  # [B] the tree ordered otherwise than the observer
 
 
 @dataclass(frozen=True)
 class _Candidate:
     tree: TreeObserver
     net_return: Floats  # [episodes]
+    differs: float  # As a share of turns
 
 
 def distil(bench: Bench, last_action: bool = True) -> TreeObserver:
-    """The smallest tree that does about as well as the best, on episodes apart from evaluation's.
+    """Fitted and chosen on episodes apart from those of evaluation.
 
     Args:
         last_action: The observer sees the player's last action, so the tree may too.
     """
-    totals = Totals.zeros(bench.episodes, len(bench.terms.catalogue.measurements))
-    repeats = shows = False
+    totals, repeats, shows = _no_totals(bench), False, False
     for moment in bench.play(purpose=Purpose.TRAINING):
         totals.add(moment)
         repeats |= len(moment.orders) > 1
         shows |= any(order.show for order in moment.orders)
     lessons = _Lessons(bench, clues_for(bench.terms, totals.orders.sum(axis=0), last_action))
-    share = min(1.0, _EXAMPLES_FROM_OBSERVER / totals.length.sum())
-    to_match = lessons.give(None, share)
+    own_return, _ = lessons.give(None, _EXAMPLES_FROM_OBSERVER / totals.length.sum())
 
     candidates: list[_Candidate] = []
-    for size in _SIZES:
-        for cutoff in _CUTOFFS:
-            tree = TreeObserver(lessons.examples().tree(size, cutoff, repeats), repeats, shows)
-            if all(tree != earlier.tree for earlier in candidates):
-                net = lessons.give(tree, min(1.0, _EXAMPLES_FROM_TREE / totals.length.sum()))
-                candidates.append(_Candidate(tree, net))
-        if any(candidate.net_return.mean() >= to_match.mean() for candidate in candidates):
-            break
-    return _simplest_of_the_best(candidates)
+    for size, cutoff in product(_SIZES, _CUTOFFS):
+        tree = TreeObserver(lessons.examples().tree(size, cutoff, repeats), repeats, shows)
+        if all(tree != earlier.tree for earlier in candidates):
+            results = lessons.give(tree, _EXAMPLES_FROM_TREE / totals.length.sum())
+            candidates.append(_Candidate(tree, *results))
+            if not candidates[-1].differs:
+                return tree
+    return _chosen(candidates, own_return)
 
 
-def _simplest_of_the_best(candidates: Sequence[_Candidate]) -> TreeObserver:
-    """The fewest leaves within one standard error of the highest net return."""
-    best = max(candidates, key=lambda candidate: candidate.net_return.mean()).net_return
+def agreement(bench: Bench, tree: TreeObserver) -> float:
+    """The share of the tree's turns in which the observer would have ordered just the same."""
+    played = _advised(bench, tree, (), Purpose.EVALUATION)
+    differs = [turn.differs[turn.taken] for _, turns in played for turn in turns]
+    return 1 - float(np.concatenate(differs).mean())
 
-    def is_close(candidate: _Candidate) -> bool:
-        loss = best - candidate.net_return
+
+def _chosen(candidates: Sequence[_Candidate], own_return: Floats) -> TreeObserver:
+    """Of those that earn enough, the smallest that is nearly the most like the observer.
+
+    Earning more than the observer is no merit: the tree is there to explain it.
+    """
+    best = max((candidate.net_return for candidate in candidates), key=np.mean)
+    enough = min(best, own_return, key=np.mean)
+
+    def earns_enough(candidate: _Candidate) -> bool:
+        loss = enough - candidate.net_return
         return bool(loss.mean() <= loss.std() / np.sqrt(len(loss)))
 
-    def size_then_score(candidate: _Candidate) -> tuple[int, float]:
-        return len(list(leaves(candidate.tree.root))), -candidate.net_return.mean()
-
-    return min(filter(is_close, candidates), key=size_then_score).tree
+    able = list(filter(earns_enough, candidates))
+    least = min(candidate.differs for candidate in able)
+    alike = [candidate for candidate in able if candidate.differs <= _FOR_BREVITY * least]
+    return min(alike, key=lambda c: (len(list(leaves(c.tree.root))), c.differs)).tree
 
 
 class _Lessons:
@@ -87,33 +108,51 @@ class _Lessons:
     def examples(self) -> Examples:
         return Examples(self._clues, np.concatenate(self._values), np.concatenate(self._chances))
 
-    def give(self, tree: TreeObserver | None, share: float) -> Floats:
-        """Play the tree, or else the observer; keep a share of the turns; give net returns."""
-        bench = self._bench
-        advised = _Advised(bench.pair.observer, tree, self._clues)
-        totals = Totals.zeros(bench.episodes, len(bench.terms.catalogue.measurements))
-        for moment in bench.play(Pair(advised, bench.pair.player), purpose=Purpose.VALIDATION):
+    def give(self, tree: TreeObserver | None, share: float) -> tuple[Floats, float]:
+        """Play the tree, or else the observer, and keep a share of the turns as examples.
+
+        Gives the net returns, and the share of turns in which the two differed.
+        """
+        totals, differs = _no_totals(self._bench), []
+        for moment, turns in _advised(self._bench, tree, self._clues, Purpose.VALIDATION):
             totals.add(moment)
-            for rows, values, chances in advised.turns:
-                drawn = self._rng.random(len(moment.live)) <= share
-                kept = np.arange(len(drawn))[rows][(moment.live & drawn)[rows]]
-                self._values.append(values[kept])
-                self._chances.append(chances[kept])
-            advised.turns.clear()
-        return totals.net_return(bench.terms.price_scale)
+            for turn in turns:
+                kept = turn.taken & (self._rng.random(len(turn.taken)) < share)
+                self._values.append(turn.clues[kept])
+                self._chances.append(turn.advised[kept])
+                differs.append(turn.differs[turn.taken])
+        net_return = totals.net_return(self._bench.terms.price_scale)
+        return net_return, float(np.concatenate(differs).mean())
 
 
-class _Advised(Observer):
+def _no_totals(bench: Bench) -> Totals:
+    return Totals.zeros(bench.episodes, len(bench.terms.catalogue.measurements))
+
+
+def _advised(
+    bench: Bench, tree: TreeObserver | None, clues: Sequence[Clue], purpose: Purpose
+) -> Iterator[tuple[Moment, list[_Turn]]]:
+    pupil = _Pupil(bench.pair.observer, tree, clues)
+    for moment in replace(bench, pair=replace(bench.pair, observer=pupil)).play(purpose=purpose):
+        yield moment, [replace(turn, taken=turn.taken & moment.live) for turn in pupil.turns]
+        pupil.turns.clear()
+
+
+class _Pupil(Observer):
     """Follows the tree, and notes in each turn what was known and what the teacher advised."""
 
     def __init__(self, teacher: Observer, tree: Observer | None, clues: Sequence[Clue]) -> None:
         self._teacher, self._tree, self._clues = teacher, tree, clues
-        self.turns: list[tuple[Rows, Floats, Floats]] = []
+        self.turns: list[_Turn] = []
 
     def blank_memories(self, count: int) -> dict[str, Array]:
         return self._teacher.blank_memories(count)
 
     def order(self, known: Knowledge, context: Context, rows: Rows) -> Order:
         advice = self._teacher.order(known, context, rows)
-        self.turns.append((rows, read_all(self._clues, known), advice.probability()))
-        return self._tree.order(known, context, rows) if self._tree else advice
+        order = self._tree.order(known, context, rows) if self._tree else advice
+        taken = np.zeros(len(known), bool)
+        taken[rows] = True
+        differs = (order.request != advice.request).any(axis=1)
+        self.turns.append(_Turn(taken, read_all(self._clues, known), advice.probability(), differs))
+        return order

@@ -14,7 +14,7 @@ from lookout.evaluation.report.wording import (
     size_of,
     with_interval,
 )
-from lookout.evaluation.study import LEARNED, Trial, arm_table, difference_table, findings
+from lookout.evaluation.study import LEARNED, Finding, Trial, arm_table, difference_table, findings
 
 _FIGURES = ("task_return", "cost", "net_return")
 _MOST_VARIANTS = 4
@@ -24,7 +24,7 @@ def section(subject: Subject) -> Section:
     study, featured = subject.study, subject.featured.name
     blocks: list[Block] = []
     if subject.where():
-        blocks.append(Text(f"The arms{subject.where()}. Those of all conditions are below."))
+        blocks.append(Text(f"First{subject.where()}, then in all conditions."))
     blocks.append(_arms_table(subject, [featured], ""))
     if baselines := _baselines(subject):
         blocks.append(
@@ -41,8 +41,8 @@ def section(subject: Subject) -> Section:
         blocks.append(_arms_table(subject, names, "Every arm in every condition"))
     blocks += [Text(note, "note") for note in study.record.notes]
     if not subject.is_sweep or not baselines:
-        advice = "For baselines with players of their own, use `lookout sweep --baselines`."
-        blocks.append(Text(advice, "note"))
+        advice = "Baselines with players of their own come from"
+        blocks.append(Text(advice, "note", command="lookout sweep --baselines"))
     return Section("Against the baselines", blocks, _findings(subject))
 
 
@@ -94,7 +94,8 @@ def _findings(subject: Subject) -> list[str]:
     found = _against_rule(subject, rules[0]) if rules else []
     if subject.is_sweep:
         found += _against_trained(subject, [t.arm for t in baselines if t.kind != "rule"])
-        found += _across_conditions(subject) + _between_variants(subject)
+        paired = findings(subject.study)
+        found += _across_conditions(subject, paired) + _between_variants(subject, paired)
     return found
 
 
@@ -104,7 +105,7 @@ def _against_rule(subject: Subject, trial: Trial) -> list[str]:
         for metric in ("net_return", "cost", *subject.compared_metrics[1:])
     }
     text = (
-        f"Against the task's own rules ({trial.arm}){subject.where()}, net return is "
+        f"Against the task's own rules ({trial.arm}), net return is "
         f"{compared(leads.pop('net_return'))} and spend is {compared(leads.pop('cost'))}."
     )
     return [text, f"Against the same rules, {outcomes_compared(leads)}."] if leads else [text]
@@ -118,12 +119,15 @@ def _against_trained(subject: Subject, arms: list[str]) -> list[str]:
         by_sign[sign_of(lead)].append(arm_name(subject, arm) + margin)
     verbs = {1: "beats", -1: "loses to", 0: "cannot be told apart from"}
     clauses = [f"{verbs[sign]} {listed(names)}" for sign, names in by_sign.items() if names]
-    start = f"In net return{subject.where()}, the learned pair"
-    return [f"{start} {'. It '.join(clauses)}."] if clauses else []
+    text = f"In net return, the learned pair {'. It '.join(clauses)}."
+    steps = {trial.arm: trial.steps for trial in subject.study.done(subject.featured.name)}
+    if any(steps[arm] < 0.9 * steps[LEARNED] for arm in arms):
+        text += " The baselines had less training, which favours the learned pair."
+    return [text] if clauses else []
 
 
-def _across_conditions(subject: Subject) -> list[str]:
-    found = [finding for finding in findings(subject.study) if finding.kind == "baseline"]
+def _across_conditions(subject: Subject, paired: list[Finding]) -> list[str]:
+    found = [finding for finding in paired if finding.kind == "baseline"]
     if len({finding.condition for finding in found}) < 2:
         return []
     wins = sum(finding.verdict == "higher" for finding in found)
@@ -137,12 +141,12 @@ def _across_conditions(subject: Subject) -> list[str]:
     ]
 
 
-def _between_variants(subject: Subject) -> list[str]:
+def _between_variants(subject: Subject, paired: list[Finding]) -> list[str]:
     """Along settings other than prices, where net returns can be compared."""
     variants = {condition.name: variant_of(condition) for condition in subject.conditions}
     return [
         f"At {f.condition}, against {f.other}, net return is {compared(f.difference)}."
-        for f in findings(subject.study)
+        for f in paired
         if f.kind == "condition"
         and variants[f.condition] != variants[f.other]
         and subject.featured.name in (f.condition, f.other)

@@ -54,7 +54,8 @@ def section(subject: Subject) -> Section:
 
 def _reading_aid(subject: Subject) -> str:
     if subject.is_sweep:
-        return "Hollow marks rest on one seed, so their intervals say nothing about training."
+        lone = any(found.seeds == 1 for found in subject.means.values())
+        return "Hollow marks rest on one seed, so their intervals leave out training." * lone
     return (
         "Apart from the task's own rules, the other points are this run's player with another "
         "observer. It was not trained for them, so they understate what those could reach."

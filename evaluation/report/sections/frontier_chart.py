@@ -2,6 +2,7 @@
 
 from itertools import cycle
 
+import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -50,8 +51,8 @@ def _plot(axes: Axes, numbers: pd.DataFrame, axis: str) -> dict[str, Artist]:
     """Gives each series' line by its name."""
     learned_colours, rule_markers = cycle([BLUE, "#56b4e9", INK, *PALETTE[2:]]), cycle("D*Xd><")
     one_frontier = numbers[numbers["kind"] == "learned"]["series"].nunique() <= 1
-    outlier, lines = _outlier(numbers), dict[str, Artist]()
-    for name, points in numbers.drop(outlier.index).groupby("series", sort=False):
+    far_off, lines = _far_off(numbers), dict[str, Artist]()
+    for name, points in numbers.drop(far_off.index).groupby("series", sort=False):
         points, kind = points.sort_values("spend_mean"), points["kind"].iloc[0]
         is_learned, lone = kind == "learned", points["seeds"] == 1
         if is_learned:
@@ -60,33 +61,43 @@ def _plot(axes: Axes, numbers: pd.DataFrame, axis: str) -> dict[str, Artist]:
             colour, marker = _LOOKS.get(kind) or (ORANGE, next(rule_markers))
         x, y = points["spend_mean"], points["mean"]
         errors = margins(points), margins(points, "spend_")
-        axes.errorbar(x, y, *errors, fmt="none", ecolor=colour, elinewidth=1, alpha=0.55)
+        axes.errorbar(x, y, *errors, fmt="none", ecolor=colour, elinewidth=1, alpha=0.45)
         # Baselines of several frontiers share a series, and no line would mean anything.
-        width = 2.2 if is_learned else 1.0 * one_frontier
+        width, dashes = (2.2, "-") if is_learned else (1.0 * one_frontier, ":")
         look = {"color": colour, "marker": marker, "ms": 7, "mew": 1.4, "zorder": 3 + is_learned}
-        (line,) = axes.plot(x, y, linewidth=width * (x.nunique() > 1), **look)
+        (line,) = axes.plot(x, y, ls=dashes if width and x.nunique() > 1 else "", lw=width, **look)
         (hollow,) = axes.plot(x[lone], y[lone], linewidth=0, markerfacecolor="white", **look)
         lines[str(name)] = hollow if lone.all() else line
     axes.margins(y=0.14)
-    if len(outlier):
-        is_below = outlier["mean"].mean() < numbers.drop(outlier.index)["mean"].min()
-        means = " to ".join(dict.fromkeys(map(number, outlier["mean"].agg(["min", "max"]))))
-        text = f"{'↓' if is_below else '↑'} measuring nothing: {means}"
-        place = (0.012, 0.035 if is_below else 0.955)
-        axes.annotate(text, place, xycoords="axes fraction", va="center", color=MUTED, size=8.5)
-        axes.update_datalim([(0, 0)], updatey=False)
-        axes.autoscale_view()
+    _mention(axes, far_off, numbers)
     is_log = _spread_spend(axes, numbers)
     axes.set_xlabel(label(axis, 90) + " (log scale)" * is_log)
     return lines
 
 
-def _outlier(numbers: pd.DataFrame) -> pd.DataFrame:
-    """The points for measuring nothing, if they lie so far off that they would flatten the rest."""
-    none, rest = numbers[numbers["kind"] == "none"], numbers[numbers["kind"] != "none"]
-    low, high = rest["low"].min(), rest["high"].max()
-    gap = max(low - none["mean"].max(), none["mean"].min() - high)
-    return none if len(rest) > 2 and 0 < 1.5 * (high - low) < gap else none[:0]
+def _far_off(numbers: pd.DataFrame) -> pd.DataFrame:
+    """Baselines that are all but blind, where they lie so far off as to flatten the rest."""
+    may_be_blind = numbers["kind"].isin(["none", "fixed"])
+    rest = numbers.loc[~may_be_blind, "mean"]
+    gaps = np.maximum(rest.min() - numbers["mean"], numbers["mean"] - rest.max())
+    spread = rest.max() - rest.min()
+    return numbers[may_be_blind & (gaps > spread) & (spread > 0) & (len(rest) > 2)]
+
+
+def _mention(axes: Axes, far_off: pd.DataFrame, numbers: pd.DataFrame) -> None:
+    """Say in the corner what is off the chart, and keep a band free for that."""
+    if far_off.empty:
+        return
+    is_below = far_off["mean"].mean() < numbers.drop(far_off.index)["mean"].min()
+    lines = []
+    for name, means in far_off.groupby("series", sort=False)["mean"]:
+        span = " to ".join(dict.fromkeys(map(number, (means.min(), means.max()))))
+        lines.append(f"{'↓' if is_below else '↑'} {name}: {span}")
+    low, high = axes.get_ylim()
+    band = 0.06 * len(lines) * (high - low)
+    axes.set_ylim(low - band * is_below, high + band * (not is_below))
+    place, side = ((0.012, 0.02), "bottom") if is_below else ((0.012, 0.99), "top")
+    axes.annotate("\n".join(lines), place, xycoords="axes fraction", va=side, color=MUTED, size=8)
 
 
 def _spread_spend(axes: Axes, numbers: pd.DataFrame) -> bool:

@@ -47,10 +47,10 @@ def section(subject: Subject) -> Section:
 def _finding(subject: Subject, orders: pd.DataFrame) -> str:
     own = orders[orders["condition"] == subject.featured.name]
     own = own.sort_values("mean", ascending=False, kind="stable")
-    start, spend = f"The observer{subject.where()}", subject.mean("cost").mean
+    spend = subject.mean("cost").mean
     if not own["mean"].any():
-        return f"{start} buys nothing."
-    text = f"{start} spends {number(spend)} an episode"
+        return "The observer buys nothing."
+    text = f"The observer spends {number(spend)} an episode"
     fee = next((bench.terms.catalogue.fee for bench in subject.featured_benches), 0.0)
     if everything := (own["price"].sum() + fee) * subject.mean("length").mean:
         text += f", {percent(min(spend / everything, 1))} of the price of everything at every step"

@@ -16,10 +16,11 @@ from lookout.evaluation.report.wording import (
     count,
     metric_name,
     number,
+    percent,
     with_interval,
 )
 from lookout.evaluation.study import Estimate, estimate
-from lookout.evaluation.trees.distilling import distil
+from lookout.evaluation.trees.distilling import agreement, distil
 from lookout.evaluation.trees.tree import Leaf, Node, TreeObserver, leaves
 
 _TITLE = "The observer as a decision tree"
@@ -40,17 +41,18 @@ def section(subject: Subject) -> Section | None:
 
     questions = len(list(leaves(tree.root))) - 1
     net = {arm: Estimate(*row) for arm, _, *row in numbers[:3].itertuples(index=False)}
-    which = f" (the first seed's{subject.where()})" * subject.is_sweep
+    seed = " (of the first seed)" * subject.is_sweep
     finding = (
-        f"With a decision tree of {count(questions, 'question')} in place of {original}{which}, "
+        f"With a decision tree of {count(questions, 'question')} in place of {original}{seed}, "
         f"net return is {compared(net['difference'])}: {number(net['tree'].mean)} against "
-        f"{number(net['observer'].mean)}."
+        f"{number(net['observer'].mean)}. The two agree in {percent(agreement(bench, tree))} of "
+        "decisions."
     )
     names = bench.terms.catalogue.measurement_names
     root = _branch(tree.root, names)
     chart = _chart(root, _reading_aid(tree))
     introduction = (
-        f"At each step, answer the questions from the top. The tree imitates {original}{which}, "
+        f"At each step, answer the questions from the top. The tree imitates {original}{seed}, "
         f"and was fitted on other episodes than the {bench.episodes:,} that the table below "
         "reports. The player stays as it is."
     )

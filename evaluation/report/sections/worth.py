@@ -27,6 +27,7 @@ from lookout.evaluation.withholding import still_mandatory, withholding
 
 _MOST_WITHHELD = 20
 _TINY = 0.01
+_RETRAINING = "lookout sweep --remove-each"
 
 
 def section(subject: Subject) -> Section | None:
@@ -43,7 +44,7 @@ def section(subject: Subject) -> Section | None:
             *_shown("withheld", withheld, metrics, BLUE),
             *_remarks(benches),
         ]
-        findings.append(_finding(withheld, f"If the pair{subject.where()} is not retrained"))
+        findings.append(_finding(withheld, "With no retraining"))
 
     retrained = worth_table(subject.study)
     featured = retrained[retrained["condition"] == subject.featured.name]
@@ -57,11 +58,11 @@ def section(subject: Subject) -> Section | None:
             )
         )
         blocks += _shown("retrained", featured, metrics, ORANGE)
-        findings.append(_finding(featured, f"After retraining{subject.where()}"))
+        findings.append(_finding(featured, "After retraining"))
     if len(retrained) > len(featured):
         blocks.append(_by_condition(retrained))
     if blocks and not len(retrained):
-        blocks.append(Text("That was not measured. `lookout sweep --remove-each` does it."))
+        blocks.append(Text("That was not measured. It takes", command=_RETRAINING))
     return Section("What is lost without each", blocks, findings) if blocks else None
 
 
@@ -141,7 +142,7 @@ def _by_condition(retrained: pd.DataFrame) -> Table:
 
 
 def _finding(losses: pd.DataFrame, opening: str) -> str:
-    """A change that is clear, but tiny beside the largest, only distracts: it goes with the rest."""
+    """A clear change that is tiny beside the largest only distracts, so it goes with the rest."""
     rest = {name: loss for (name,), loss in estimates(_net_losses(losses), "measurement").items()}
     tiny, clauses = _TINY * max(abs(loss.mean) for loss in rest.values()), []
     for sign, verb in ((1, "falls"), (-1, "rises")):
