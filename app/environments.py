@@ -9,7 +9,7 @@ from lookout.app.config.settings import Settings
 from lookout.app.config.shaping import find_shaping
 from lookout.envs.check import Finding, check_task
 from lookout.envs.errors import InputError, unknown
-from lookout.envs.loading import load_task
+from lookout.envs.loading import load_task, watched
 from lookout.envs.task import Task
 from lookout.envs.views.pettingzoo import AECView, ParallelView
 
@@ -38,7 +38,7 @@ def check(
     """Try a task out, and list what seems wrong with it: each a `severity` and a `message`."""
     chosen = chosen_settings(None, {"task_args": task_args, "max_episode_steps": max_episode_steps})
     loaded = load_task(task, chosen["task_args"], chosen["max_episode_steps"])
-    findings = check_task(loaded)
+    findings = check_task(watched(loaded, Settings().step_timeout))
     try:
         _try_preset(*resolve(task, {k: v for k, v in chosen.items() if v}))
     except InputError as error:  # A fault of its preset, unless it was found above.

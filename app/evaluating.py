@@ -60,6 +60,7 @@ def evaluate(
     export: bool = True,
     animation: PathName | None = None,
     workers: int = 0,
+    step_timeout: float | None = None,
     device: str = "cpu",
     trust: bool = False,
 ) -> dict[str, Any]:
@@ -107,7 +108,7 @@ def evaluate(
     if out is not None and not export:
         raise InputError("--out names a folder to export to, and --no-export asks for none.")
 
-    folder = RunFolder.open(run)
+    folder = RunFolder.open(run).amended(step_timeout=step_timeout)
     destination = export_folder(run, out) if export else None
     if destination:
         _require_replaceable(destination)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from lookout.agents.pair import Pair
-from lookout.app.engines import make_pair
-from lookout.app.storage.checkpoints import Checkpoints, restoring
+from lookout.app.restoring import saved_pair
 from lookout.app.storage.folder import RunFolder
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
@@ -32,8 +31,4 @@ class SavedPair:
         """On the CPU, wherever it was trained. `task` is the run's own task, given again."""
         loaded = folder.load_task(task, task_args, trust=trust)
         terms = folder.record.terms(loaded, folder.settings)
-        saved = Checkpoints(folder.path, warn).best()
-        pair = make_pair(folder.settings.model_copy(update={"device": "cpu"}), loaded, terms)
-        with restoring(folder.path):
-            pair.load_state_dict(saved["pair"])
-        return cls(folder, loaded, terms, pair, saved["step"])
+        return cls(folder, loaded, terms, *saved_pair(folder, loaded, terms, "best", "cpu", warn))

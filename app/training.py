@@ -1,7 +1,6 @@
 """`lookout.train` and `lookout.resume`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -115,8 +114,7 @@ def resume(
     """
     path = RunFolder.open(run).path
     with locked(path):
-        changes = {"steps": steps, "device": device, "step_timeout": step_timeout}
-        folder = _amended(RunFolder.open(path), changes)
+        folder = RunFolder.open(path).amended(steps=steps, device=device, step_timeout=step_timeout)
         settings = folder.settings
         given = {"player": player_shaping, "observer": observer_shaping}
         live = {role: shaping for role, shaping in given.items() if shaping is not None}
@@ -148,11 +146,6 @@ def resume(
             elif not quiet:
                 say(f"Resuming {path} at step {saved['step']:,} of {settings.steps:,}")
             return _run_to_end(folder, loop, loaded, stop, quiet)
-
-
-def _amended(folder: RunFolder, changes: Mapping[str, Any]) -> RunFolder:
-    update = {name: checked(name, value) for name, value in changes.items() if value is not None}
-    return replace(folder, settings=folder.settings.model_copy(update=update))
 
 
 def _run_to_end(folder: RunFolder, loop: Loop, task: Task, stop: StopRequest, quiet: bool) -> Run:

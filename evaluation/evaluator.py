@@ -103,9 +103,6 @@ def wave_size(task: Task, episodes: int) -> int:
     return -(-episodes // waves)
 
 
-_wave_size = wave_size
-
-
 def _takes_several_turns(pair: Pair) -> bool:
     return isinstance(pair.observer, LearnedObserver) and pair.observer.masking.repeats
 

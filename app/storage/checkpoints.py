@@ -67,6 +67,8 @@ def restoring(run: Path) -> Iterator[None]:
     """Turn a checkpoint that does not fit into one message."""
     try:
         yield
+    except InputError:
+        raise
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"The checkpoint in {run} does not fit the pair that its settings.json and run.json "

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from lookout import __version__
 from lookout.app.config.settings import Settings
+from lookout.app.config.values import checked
 from lookout.app.storage.files import write_atomically
 from lookout.app.storage.record import FORMAT_VERSION, Record
 from lookout.app.storage.trust import require_trust
@@ -62,6 +63,11 @@ class RunFolder:
     def summary_path(self) -> Path:
         """It exists only while the run is finished."""
         return self.path / "summary.json"
+
+    def amended(self, **changes: Any) -> Self:
+        """With other settings, in memory only. None leaves one as it is."""
+        update = {key: checked(key, value) for key, value in changes.items() if value is not None}
+        return replace(self, settings=self.settings.model_copy(update=update))
 
     def write(self) -> None:
         """run.json goes last: a folder that has it is a whole run."""

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from lookout import __version__
 from lookout.app.config.settings import Settings
+from lookout.app.storage.interface import Interface
 from lookout.envs.actions import action_bounds
 from lookout.envs.catalogue import Catalogue, Feature, Measurement
 from lookout.envs.safety import Forbid, SafetyRule
@@ -74,6 +75,7 @@ class Record(BaseModel):
     max_episode_steps: int | None
     finite_horizon: bool
     has_safety_rules: bool
+    interface: Interface | None = None  # The first runs have none.
 
     @classmethod
     def of(cls, task: Task, terms: Terms, command: list[str]) -> Self:
@@ -95,6 +97,7 @@ class Record(BaseModel):
             max_episode_steps=terms.max_episode_steps,
             finite_horizon=terms.finite_horizon,
             has_safety_rules=bool(terms.safety_rules),
+            interface=Interface.of(task),
         )
 
     def terms(self, task: Task, settings: Settings) -> Terms:

@@ -68,6 +68,12 @@ class CartPole(Simulator):
     def observe(self, variables: Variables, rng: np.random.Generator) -> Floats:
         return variables["state"]
 
+    def render(self, episode: Variables) -> Array:
+        from lookout.envs.domains.cartpole_picture import picture  # Only this needs Pillow.
+
+        position, _, angle, _ = episode["state"]
+        return picture(position, angle, 2 * HALF_LENGTH, MAX_POSITION)
+
 
 class CartPolePanel(CartPole):
     """The setting of Bellinger et al. (2023): short episodes, one price for the whole state."""

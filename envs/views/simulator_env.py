@@ -9,7 +9,7 @@ import numpy as np
 from lookout.envs.arrays import Floats
 from lookout.envs.catalogue import Feature
 from lookout.envs.errors import InputError
-from lookout.envs.simulator import Simulator, Variables
+from lookout.envs.simulator import Simulator, Variables, option_columns
 
 # Stands in for infinity, which Gymnasium's checker warns about.
 _HUGE = float(np.finfo(np.float32).max)
@@ -37,7 +37,8 @@ class SimulatorEnv(gym.Env[Floats, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
-        fresh = self.simulator.reset(1, self.np_random)
+        own = option_columns(self.simulator, [options]) if options else {}
+        fresh = self.simulator.reset(1, self.np_random, **own)
         self._variables = {name: np.array(values) for name, values in fresh.items()}
         self._steps = 0
         return self._observe(self._variables), self._info(self._variables)

@@ -31,8 +31,14 @@ __all__ = [
     "check",
     "env",
     "evaluate",
+    "load",
     "parallel_env",
+    "recheck",
+    "report",
     "resume",
+    "role_env",
+    "role_vec_env",
+    "sweep",
     "train",
 ]
 
@@ -42,14 +48,25 @@ _LAZY = {
     "check": "lookout.app.environments",
     "env": "lookout.app.environments",
     "evaluate": "lookout.app.evaluating",
+    "load": "lookout.app.deploying",
     "parallel_env": "lookout.app.environments",
+    "recheck": "lookout.app.sweeps.recheck",
+    "report": "lookout.app.reporting",
     "resume": "lookout.app.training",
+    "role_env": "lookout.app.role_views",
+    "role_vec_env": "lookout.app.role_views",
+    "sweep": "lookout.app.sweeps.sweeping",
     "train": "lookout.app.training",
 }
 
 if TYPE_CHECKING:
+    from lookout.app.deploying import load
     from lookout.app.environments import check, env, parallel_env
     from lookout.app.evaluating import evaluate
+    from lookout.app.reporting import report
+    from lookout.app.role_views import role_env, role_vec_env
+    from lookout.app.sweeps.recheck import recheck
+    from lookout.app.sweeps.sweeping import sweep
     from lookout.app.training import Run, resume, train
 else:
 

@@ -61,3 +61,8 @@ def test_the_cart_and_its_pole_are_drawn_where_they_are():
     cart, tip = (np.flatnonzero(dark[row, 200:440]).mean() + 200 for row in (148, 50))
     assert cart == pytest.approx(240 + 90, abs=2)
     assert tip - cart == pytest.approx(83 * np.tan(0.2), abs=2)
+
+
+def test_the_native_cartpole_is_drawn(cli, run):
+    cli.ok("eval", run, "--episodes=2", "--max-episode-steps=3", "--animation=pole.gif")
+    assert [frame[148, 260].max() < 100 for frame in frames("pole.gif")] == [True] * 3  # The cart

@@ -1,6 +1,7 @@
 import pickle
 import re
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import gymnasium as gym
@@ -181,11 +182,20 @@ def ruled():
 
 
 def test_rules_that_have_gone_from_the_task_are_missed():
-    RULES[:] = [lookout.Mandatory("a")]
+    RULES[:] = [lookout.Mandatory("a"), lookout.RetestInterval("b", 2)]
     run = trained(f"{__name__}:ruled")
-    RULES.clear()
-    with pytest.raises(InputError, match="lacks safety rules"):
+    RULES.pop()
+    with pytest.raises(InputError, match=r"lacks safety rules.*RetestInterval\('b', steps=2\)"):
         lookout.load(run)
+
+
+def test_the_run_records_its_actions_and_a_rule_with_a_built_in_name():
+    space = gym.spaces.Box(-np.pi, np.pi, (2, 2), np.float64)
+    task = Clock(space, observers={"none": lambda known: {"a": True}})
+    _, action = play_step(lookout.load(trained(task, observer="every:9")).start(), defaultdict(int))
+    assert action.dtype == np.float64 and space.contains(action)
+    with pytest.raises(InputError, match="for the observer 'none'"):
+        lookout.load(lookout.train(task, observer="none", quiet=True, **TINY))
 
 
 @pytest.mark.parametrize(

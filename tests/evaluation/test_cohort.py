@@ -1,6 +1,7 @@
 import copy
 import re
 
+import gymnasium as gym
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -163,3 +164,8 @@ def test_varied_hiv_takes_its_three_traits(cohort):
     content = "CD4 infection rate,macrophage_infection_rate,macrophage_efficacy\n6E-07,2e-5,0.3\n"
     _, batch = first_states(cohort, "hiv-varied", content)
     assert (batch.variables["traits"] == [6e-7, 2e-5, 0.3]).all()
+
+
+def test_options_reach_a_simulator_through_gymnasium():
+    state, _ = gym.make("lookout/Heparin-v0").reset(options={"weight": 55})
+    assert state[3] == pytest.approx(55)

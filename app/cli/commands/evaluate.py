@@ -27,7 +27,7 @@ def add_flags(parser: Parser) -> None:
     switch = argparse.BooleanOptionalAction
     add("--deterministic", action=switch, help="Policies take their most likely choice.")
     add("--checkpoint", metavar="{best,last}", help="Which pair to evaluate. (default: best)")
-    add_settings(parser, ["workers", "device"])
+    add_settings(parser, ["workers", "step_timeout", "device"])
 
     group = parser.add_argument_group("results")
     add = group.add_argument
