@@ -63,8 +63,9 @@ def add_flags(parser: Parser) -> None:
 def execute(**options: Any) -> Result:
     from lookout.app.sweeps.sweeping import Stopped
 
+    options["vary"] = _varied(options.get("vary", []))
     try:
-        summary = lookout.sweep(**options | {"vary": _varied(options.get("vary", []))}).summary
+        summary = lookout.sweep(**options).summary
     except Stopped as stop:
         return Result({"sweep": str(stop.path), "interrupted": True}, 128 + stop.signal_number)
     return Result(summary, int(bool(summary["failed"])))

@@ -3,11 +3,14 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import lookout
+from examples.tank import Tank
 from lookout.evaluation.study import Study, arm_table, findings
 from tests.app.support import edit_json
 from tests.app.sweeps.support import CLINIC, CLINIC_FILE, brief_sweep, runs_in
@@ -210,3 +213,19 @@ def test_a_folder_with_other_files_is_left_alone(cli):
     Path("mine").mkdir()
     Path("mine/episodes.csv").write_text(json.dumps("mine"))
     assert "neither empty nor a sweep" in cli.refused("sweep", CLINIC, "--out=mine")
+
+
+def test_budgets_hold_for_every_arm_of_a_live_gymnasium_task_with_one_kind_of_rule():
+    def tank():
+        env = Tank()
+        env.domain = replace(env.domain, players={"half": lambda known: np.ones(len(known), int)})
+        return env
+
+    sizes = {"max_episode_steps": 5, "envs": 4, "steps": 40, "eval_episodes": 4, "episodes": 4}
+    swept = brief_sweep(task=tank, budget=[0.3, 1], baselines=True, evaluations=1, **sizes)
+    study = Study.load(swept)
+    assert not swept.summary["failed"]
+    most = study.episodes.groupby("condition")["cost"].max()
+    assert 0 < most["budget=0.3"] <= 0.3 < most["budget=1"] <= 1
+    assert {trial.description for trial in study.done(arm="half rule")} == {"measuring nothing"}
+    assert lookout.recheck(swept, task=tank, noise=0.1, quiet=True).summary["changes"]
