@@ -14,6 +14,7 @@ from lookout.app.saved_pair import SavedPair
 from lookout.app.storage.folder import RunFolder
 from lookout.envs.errors import InputError, unknown
 from lookout.evaluation.bench import Bench
+from lookout.evaluation.episodes import ENDLESS_EPISODE_LIMIT
 from lookout.evaluation.report.references import study_of_run
 from lookout.evaluation.report.subject import Curve, Subject
 from lookout.evaluation.study import LEARNED, Condition, Study
@@ -45,6 +46,9 @@ class Reader:
                 f"Training is unfinished, at step {reached:,} of {settings.steps:,}. This is the "
                 f"best pair so far, from step {saved.step:,}."
             )
+        longest = bench.results["length"].max()
+        if saved.terms.max_episode_steps is None and longest == ENDLESS_EPISODE_LIMIT:
+            self.warnings.append(f"Episodes that had not ended after {longest:,} steps were cut.")
         roles = f"Observer: {settings.observer}. Player: {settings.player}."
         facts = [
             ("Run", f"{folder.path.resolve().name}, begun {record.created}"),

@@ -7,8 +7,8 @@ from typing import Literal
 import pandas as pd
 from matplotlib.figure import Figure
 
-WIDE, NARROW = 9.0, 4.4
-"""Widths in inches of a chart that fills the page, and of one in a `Gallery`."""
+WIDE, ON_PHONE, NARROW = 9.0, 5.4, 4.4
+"""Widths in inches: of a chart that fills the page, of the same on a phone, and in a `Gallery`."""
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 import base64
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from itertools import count
 
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
-from lookout.evaluation.report.blocks import Chart, Page
+from lookout.evaluation.report.blocks import ON_PHONE, Chart, Page
 from lookout.evaluation.report.drawing import to_svg
 from lookout.evaluation.study import as_csv
 
@@ -51,6 +51,10 @@ class _Attachments:
         numbers = self.table(chart.name, chart.numbers)
         return self._add(numbers.name.removesuffix(".csv"), "svg", to_svg(chart)), numbers
 
+    def on_phone(self, chart: Chart) -> str:
+        """The address of a wide chart drawn anew, since shrinking would make its text tiny."""
+        return _address("svg", to_svg(replace(chart, size=(ON_PHONE, chart.size[1]))))
+
     def table(self, name: str, numbers: pd.DataFrame) -> Attachment:
         stems = (_slug(name) + (f"-{n}" if n > 1 else "") for n in count(1))
         stem = next(stem for stem in stems if f"{stem}.csv" not in self.contents)
@@ -59,8 +63,11 @@ class _Attachments:
     def _add(self, stem: str, suffix: str, content: bytes) -> Attachment:
         name = f"{stem}.{suffix}"
         self.contents[name] = content
-        address = f"data:{_MEDIA[suffix]};base64,{base64.b64encode(content).decode()}"
-        return Attachment(name, address)
+        return Attachment(name, _address(suffix, content))
+
+
+def _address(suffix: str, content: bytes) -> str:
+    return f"data:{_MEDIA[suffix]};base64,{base64.b64encode(content).decode()}"
 
 
 def _slug(name: str) -> str:

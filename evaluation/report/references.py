@@ -6,12 +6,15 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from lookout.agents.pair import Pair
 from lookout.agents.rules import ChanceObserver, rule_observer, rule_player
 from lookout.envs.errors import InputError, TaskError
 from lookout.evaluation.bench import Bench
+from lookout.evaluation.outcomes import distinct_outcomes
 from lookout.evaluation.study import LEARNED, Condition, Study, StudyRecord, Trial
 from lookout.evaluation.study.record import Kind
 
@@ -21,19 +24,16 @@ _MOST_RULE_PAIRS = 6
 def study_of_run(bench: Bench, path: Path, seed: int, observer: str, player: str) -> Study:
     """The run as the learned arm, its player with other observers, and the task's own rules."""
     terms, domain = bench.terms, bench.task.domain
-    names, middle = terms.catalogue.measurement_names, sum(terms.price_bounds) / 2
+    names, middle = terms.catalogue.measurement_names, np.mean(terms.price_bounds, axis=0)
     prices = dict(zip(names, middle.tolist(), strict=True))
     condition = Condition(name="default", values={}, price_scale=terms.price_scale, prices=prices)
     trials, tables, notes = [], [], []
 
     def add(arm: str, kind: Kind, description: str, results: pd.DataFrame) -> None:
-        keys = {"condition": condition.name, "arm": arm, "seed": seed}
-        trials.append(
-            Trial.model_validate(
-                keys | {"kind": kind, "description": description, "status": "done"}
-            )
-        )
-        tables.append(results.assign(**keys, patient=results["episode"]))
+        trial = Trial(condition="default", arm=arm, seed=seed, kind=kind, status="done")
+        trials.append(trial.model_copy(update={"description": description}))
+        patient = results["episode"]
+        tables.append(results.assign(condition="default", arm=arm, seed=seed, patient=patient))
 
     add(LEARNED, "learned", "", bench.results)
     for arm, kind, description, make in _references(bench, observer, player):
@@ -45,7 +45,7 @@ def study_of_run(bench: Bench, path: Path, seed: int, observer: str, player: str
         task_name=terms.task_name,
         description=domain.description,
         measurements=names,
-        outcomes=[c.removeprefix("outcome_") for c in bench.results if c.startswith("outcome_")],
+        outcomes=[outcome.name for outcome in distinct_outcomes(domain.outcomes)],
         attributes=list(domain.attributes),
         text_attributes=[
             name
@@ -65,7 +65,7 @@ def _references(
     domain, terms = bench.task.domain, bench.terms
     names = terms.catalogue.measurement_names
 
-    def by_chance(chances: object) -> Bench:
+    def by_chance(chances: ArrayLike) -> Bench:
         return bench.with_observer(ChanceObserver(lambda _: chances))
 
     def by_rules(observer: str, player: str) -> Bench:
@@ -78,7 +78,7 @@ def _references(
     orders = bench.results[[f"orders_{name}" for name in names]].to_numpy()
     rates = orders.sum(axis=0) / bench.results["length"].sum()
     if ((rates > 0) & (rates < 1)).any() and not observer.startswith("random"):
-        yield "random", "random", "the same orders at random times", partial(by_chance, rates)
+        yield "random", "random", "as often, but at random", partial(by_chance, rates)
     if (rates < 1).any() and observer != "full":
         yield "full", "full", "everything at every step", partial(by_chance, 1.0)
     if rates.any() and observer != "none":

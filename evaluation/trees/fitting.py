@@ -53,7 +53,7 @@ def _distinct_ranks(values: Floats) -> dict[int, Ints]:
 
     scikit-learn takes neither infinities nor more digits than float32 has, and ranks have neither.
     """
-    ranks, seen = {}, set()
+    ranks, seen = dict[int, Ints](), set[bytes]()
     for column, contents in enumerate(values.T):
         rank = np.unique(contents, return_inverse=True)[1]
         if rank.any() and rank.tobytes() not in seen:
@@ -73,11 +73,12 @@ def _threshold(below: Floats, above: Floats, whole: bool) -> float:
     allowed = _MOVED_BY_ROUNDING * min(len(below), len(above))
     low, high = float(below.max()), float(above.min())
     middle = (low + high) / 2
-    options = [-math.inf, NEVER]
+    # Each with the examples that it may move. "Is there one yet?" is worth moving more.
+    options = dict.fromkeys((-math.inf, NEVER), 5 * allowed)
     if math.isfinite(middle) and whole:
-        options.append(math.floor(middle))
+        options[math.floor(middle)] = allowed
     elif math.isfinite(middle):
         coarsest = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
-        options += [round(middle, places) for places in range(coarsest, coarsest + 12)]
-    fitting = (t for t in options if (below > t).sum() + (above <= t).sum() <= allowed)
+        options |= {round(middle, places): allowed for places in range(coarsest, coarsest + 12)}
+    fitting = (t for t, most in options.items() if (below > t).sum() + (above <= t).sum() <= most)
     return float(next(fitting, low))

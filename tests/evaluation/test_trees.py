@@ -1,4 +1,3 @@
-
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -30,7 +29,8 @@ def questions(node):
 def test_a_rule_is_recovered_in_its_own_units_and_plays_the_same():
     bench = ward()
     tree = distil(bench, last_action=False)
-    assert f"Was the last {LEVEL} above 7 $/h$?" in questions(tree.root)
+    either = {f"Was the last {LEVEL} {side} 7 $/h$?" for side in ("above", "below")}
+    assert either & set(questions(tree.root))
     assert f"Was {LEVEL} last ordered 3 or more steps ago, or never?" in questions(tree.root)
     # Always ordering the level would earn more, and explain nothing.
     assert bench.with_observer(tree).results.equals(bench.results)
@@ -106,4 +106,4 @@ def test_a_rounded_threshold_parts_the_examples_at_any_scale(offset, scale, abse
     examples = Examples([Clue(None, str)], values[:, None], wanted[:, None] * 1.0)
     root = examples.tree(4, cutoff=0.5, one_at_a_time=False)
     assert isinstance(root, Split) and (root.yes, root.no) == (Leaf((0,)), Leaf(()))
-    assert ((values > root.threshold) != wanted).sum() <= 2
+    assert ((values > root.threshold) != wanted).sum() <= 3

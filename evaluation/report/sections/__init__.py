@@ -1,1 +1,1 @@
-"""Each module answers one question with a `Section`. None depends on another's result."""
+"""Each `section(subject)` answers one question, and none depends on another's result."""

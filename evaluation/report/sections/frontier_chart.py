@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator, SymmetricalLogLocator
 
+from lookout.evaluation.report.blocks import WIDE
 from lookout.evaluation.report.drawing import BLUE, INK, MUTED, ORANGE, PALETTE, label, margins
 from lookout.evaluation.report.wording import number
 
@@ -29,14 +30,15 @@ def draw_frontier(figure: Figure, numbers: pd.DataFrame, axis: str) -> None:
     axes.set(title="Task return against spend", ylabel="task return")
     seeds = numbers["seeds"].max()
     about = "episodes (one seed)" if seeds == 1 else f"{seeds} seeds and the episodes"
-    axes.legend(
-        *(legend.values(), [label(name, 24, lines=3) for name in legend]),
-        title=f"95% intervals over\n{about}",
+    is_wide = figure.get_figwidth() >= WIDE
+    figure.legend(
+        *(legend.values(), [label(name, 24 if is_wide else 38, lines=3) for name in legend]),
+        title="95% intervals over" + ("\n" if is_wide else " ") + about,
         title_fontsize=8.5,
         alignment="left",
-        labelspacing=0.8,
-        loc="upper left",
-        bbox_to_anchor=(1.01, 1),
+        labelspacing=0.8 if is_wide else 0.3,
+        loc="outside right center" if is_wide else "outside lower center",
+        ncols=1 if is_wide else 2,
     ).get_title().set_color(MUTED)
     _name_points(axes, numbers[numbers["kind"] == "learned"])
 
@@ -81,7 +83,8 @@ def _far_off(numbers: pd.DataFrame) -> pd.DataFrame:
     rest = numbers.loc[~may_be_blind, "mean"]
     gaps = np.maximum(rest.min() - numbers["mean"], numbers["mean"] - rest.max())
     spread = rest.max() - rest.min()
-    return numbers[may_be_blind & (gaps > spread) & (spread > 0) & (len(rest) > 2)]
+    is_far: pd.Series[bool] = may_be_blind & (gaps > spread)
+    return numbers[is_far] if spread > 0 and len(rest) > 2 else numbers[:0]
 
 
 def _mention(axes: Axes, far_off: pd.DataFrame, numbers: pd.DataFrame) -> None:

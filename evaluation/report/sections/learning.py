@@ -1,6 +1,7 @@
 """Learning curves, from whichever metrics the learner wrote."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from lookout.evaluation.report.blocks import WIDE, Block, Chart, Gallery, Section
+from lookout.evaluation.report.blocks import WIDE, Chart, Gallery, Section
 from lookout.evaluation.report.drawing import PALETTE, label
 from lookout.evaluation.report.subject import Curve, Subject
 from lookout.evaluation.report.wording import capitalized, metric_name
@@ -27,14 +28,14 @@ def section(subject: Subject) -> Section | None:
         "Lines are training episodes, in which the agents still explore. Dots are the validation "
         "episodes that choose the best pair." + " Each seed has its own." * subject.is_sweep
     )
-    charts = []
+    charts: list[Chart] = []
     for metric, numbers in points.groupby("metric", sort=False):
         name = metric_name(str(metric))
-        draw = partial(_draw, title=f"{capitalized(name)} in training", legend=not charts)
-        chart = Chart(f"learning {name}", f"{capitalized(name)} in training", numbers, draw)
-        charts.append(chart if charts else Chart(chart.name, caption, numbers, draw, (WIDE, 3.2)))
-    blocks: list[Block] = [charts[0], Gallery(charts[1:], "")]
-    return Section("How it learned", blocks)
+        title = f"{capitalized(name)} in training"
+        draw = partial(_draw, title=title, legend=not charts)
+        charts.append(Chart(f"learning {name}", title, numbers, draw))
+    first = replace(charts[0], caption=caption, size=(WIDE, 3.2))
+    return Section("How it learned", [first, Gallery(charts[1:], "")])
 
 
 def _points(curve: Curve) -> Iterator[dict[str, Any]]:

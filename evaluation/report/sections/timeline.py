@@ -98,7 +98,7 @@ def _draw(
             )
         _name(axes, feature.name, feature.unit, whole=bool(feature.categories))
 
-    parts = [column for column in numbers if column.startswith("action_")]
+    parts = [column for column in numbers.columns if column.startswith("action_")]
     for column, colour in zip(parts[:_MOST_ACTIONS], (INK, *PALETTE[1:]), strict=False):
         width = 1.3 if len(numbers) <= 100 else 0.6
         actions.step(steps, numbers[column], where="mid", color=colour, lw=width, marker=lone)

@@ -65,9 +65,8 @@ def _draw_steps(figure: Figure, numbers: pd.DataFrame, title: str) -> None:
     shares = numbers["share_ordered"].to_numpy().reshape(len(names), -1)
     edges = np.append(numbers["first_step"].unique(), numbers["last_step"].max() + 1) - 0.5
     rows = np.arange(len(names) + 1) - 0.5
-    # The root keeps rare orders visible.
-    style = {"cmap": _SHADES, "norm": PowerNorm(0.5, 0, 1), "edgecolors": "white"}
-    mesh = axes.pcolormesh(edges, rows, shares, linewidth=0.4, **style)
+    norm = PowerNorm(0.5, 0, 1)  # The root keeps rare orders visible.
+    mesh = axes.pcolormesh(edges, rows, shares, cmap=_SHADES, norm=norm, ec="white", lw=0.4)
     name_rows(axes, names, width=18 if title else 32)
     axes.set(xlabel="step", title=label(title, 40))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))

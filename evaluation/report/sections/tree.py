@@ -31,9 +31,7 @@ def section(subject: Subject) -> Section | None:
         return None
     bench, observer = subject.featured_benches[0], subject.settings["observer"]
     if observer != "learned" and observer not in bench.task.domain.observers:
-        return Section(
-            _TITLE, [Text(f"The observer is the fixed rule {observer}, and needs none.")]
-        )
+        return Section(_TITLE, [Text(f"The observer is the fixed rule {observer}.")])
     tree = distil(bench, last_action=subject.settings["last_action"] or observer != "learned")
     stand_in = bench.with_observer(tree)
     original = "the observer's network" if observer == "learned" else f"the rule {observer}"
@@ -56,7 +54,7 @@ def section(subject: Subject) -> Section | None:
         f"and was fitted on other episodes than the {bench.episodes:,} that the table below "
         "reports. The player stays as it is."
     )
-    blocks = [Text(introduction), Outline(root, chart), _table(numbers, original)]
+    blocks = Text(introduction), Outline(root, chart), _table(numbers, original)
     return Section(_TITLE, blocks, [finding])
 
 

@@ -46,7 +46,7 @@ def section(subject: Subject) -> Section | None:
         ]
         findings.append(_finding(withheld, "With no retraining"))
 
-    retrained = worth_table(subject.study)
+    retrained = worth_table(subject.study).query("seeds > 0")
     featured = retrained[retrained["condition"] == subject.featured.name]
     if blocks or len(retrained):
         blocks.append(Text("After retraining without it", "heading"))
@@ -62,7 +62,7 @@ def section(subject: Subject) -> Section | None:
     if len(retrained) > len(featured):
         blocks.append(_by_condition(retrained))
     if blocks and not len(retrained):
-        blocks.append(Text("That was not measured. It takes", command=_RETRAINING))
+        blocks.append(Text("That was not measured. To measure it, use", command=_RETRAINING))
     return Section("What is lost without each", blocks, findings) if blocks else None
 
 
