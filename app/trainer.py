@@ -69,6 +69,8 @@ class Trainer:
         """One rollout and its updates. Gives their metrics, with a dictionary for each role."""
         settings = self.settings
         length = min(settings.rollout, -(-(settings.steps - self.steps) // settings.envs))
+        if self.progress < settings.early_restarts and "sac" in settings.algos.values():
+            self.collector.sensing.stagger(self.collector.context.rng)
         active = active_roles(settings, self.learners, self.steps)
         # A SAC role fills its replay in its partner's phases too.
         waiting = [r for r in self.learners if r not in active and settings.algo_of(r) == "sac"]

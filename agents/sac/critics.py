@@ -4,6 +4,7 @@ Each has two hidden layers, normalised before the rectifier (Ba et al. 2016), wh
 from running away at high learning rates. A layer is [2, I + 1, O], with the bias as last row.
 """
 
+import math
 from dataclasses import asdict
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy import float32
+from torch import nn
 
-from lookout.agents.sac.adam import FlatAdam
+from lookout.agents.sac.optimizer import FrugalSoap
 from lookout.envs.arrays import Floats
 from lookout.envs.compiled import kernel
 from lookout.reward_shaping.scaling import ReturnScale
@@ -36,23 +38,16 @@ class TwinCritics:
     """The first output is a value in the units of `scale`. Any others are differences from it."""
 
     def __init__(self, inputs: int, hidden: int, outputs: int, rng: np.random.Generator) -> None:
-        layers = []
+        parameters = nn.ParameterList()
         for fan_in, fan_out in pairwise((inputs, hidden, hidden, outputs)):
             uniform = rng.uniform(-1, 1, (2, fan_in + 1, fan_out)).astype(float32)
-            layers.append(torch.from_numpy(uniform) / fan_in**0.5)
-        layers[-1].mul_(0.1)
-        self.optimizer = FlatAdam(layers)
+            parameters.append(torch.from_numpy(uniform) / fan_in**0.5)
+        self.optimizer = FrugalSoap(parameters)
         self.scale = ReturnScale()
-        self._weights = self.optimizer.weights.numpy()
-        self._target = self._weights.copy()
-        ends = np.cumsum([layer.numel() for layer in layers])[:-1]
-        self.layers, self.gradients, self.target_layers = (
-            [
-                part.reshape(layer.shape)
-                for part, layer in zip(np.split(flat, ends), layers, strict=True)
-            ]
-            for flat in (self._weights, self.optimizer.gradient.numpy(), self._target)
-        )
+        self.layers: list[Floats] = [layer.data.numpy() for layer in parameters]
+        self.gradients: list[Floats] = [layer.grad.numpy() for layer in parameters]
+        self.layers[-1] *= 0.1
+        self.target_layers = [layer.copy() for layer in self.layers]
 
     def forward(self, inputs: Floats, target: bool = False) -> tuple[Floats, Trace]:
         """[N, I] -> [2, N, O]"""
@@ -84,19 +79,20 @@ class TwinCritics:
             emit[:, -1, 0] += shift
 
     def step(self, learning_rate: float, tau: float) -> None:
-        self.optimizer.step(learning_rate)
-        _follow(self._target, self._weights, tau)
+        self.optimizer.step(learning_rate, max_grad_norm=math.inf)
+        for target, layer in zip(self.target_layers, self.layers, strict=True):
+            _follow(target.ravel(), layer.ravel(), tau)
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "weights": self._weights,
-            "target": self._target,
+            "layers": self.layers + self.target_layers,
             "scale": asdict(self.scale),
             "optimizer": self.optimizer.state_dict(),
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self._weights[:], self._target[:] = saved["weights"], saved["target"]
+        for layer, weights in zip(self.layers + self.target_layers, saved["layers"], strict=True):
+            layer[:] = weights
         self.scale = ReturnScale(**saved["scale"])
         self.optimizer.load_state_dict(saved["optimizer"])
 

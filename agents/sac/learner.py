@@ -15,8 +15,8 @@ import numpy as np
 from lookout.agents.fused.constants import RULED_OUT
 from lookout.agents.policy import Policy
 from lookout.agents.sac.actor_pass import actor_pass
-from lookout.agents.sac.adam import FlatAdam
 from lookout.agents.sac.critics import TwinCritics
+from lookout.agents.sac.optimizer import FrugalSoap
 from lookout.agents.sac.options import options_of
 from lookout.agents.sac.replay import Replay, ReplayDesign
 from lookout.agents.sac.squashed import SquashedGaussian
@@ -85,7 +85,7 @@ class SAC(ABC):
         self._features = actor.hidden if actor.memory.state_size else 0
         seen = encoder.size + design.privileged * encoder.normalizer.size
         self.critics = TwinCritics(seen + self._features + actions, actor.hidden, 1 + options, rng)
-        self.optimizer = FlatAdam(actor.parameters())
+        self.optimizer = FrugalSoap(actor)
         self.temperature = _FIRST_TEMPERATURE
 
     def update(self, count: int, options: SACOptions) -> dict[str, float]:
@@ -147,18 +147,16 @@ class SAC(ABC):
         d_outputs = np.zeros_like(outputs)
         d_outputs[batch.now] = lesson.slopes / -len(turns)
         backward(d_outputs)
-        self.optimizer.step(options.learning_rate)
+        self.optimizer.step(options.learning_rate, max_grad_norm=math.inf)
 
         shortfall = min(max(self._target_entropy(options.progress) - lesson.entropy, -1), 1)
         temperature = self.temperature * math.exp(self._temperature_rate * shortfall)
         self.temperature = min(max(temperature, _LOWEST_TEMPERATURE), _HIGHEST_TEMPERATURE)
         return lesson[1:]
 
-    def _returns(self, sample: Sample, bonus: Floats | float = 0.0) -> Floats:
-        """The targets, in units of reward, by the more cautious of the target critics."""
-        one, other = self.critics.forward(sample.next_inputs, target=True)[0][..., 0]
-        future = self.critics.scale.restored(np.minimum(one, other) + bonus, np.zeros(1))
-        return sample.reward + sample.discount * future
+    def _returns(self, sample: Sample, future: Floats) -> Floats:
+        """The targets in units of reward, from the successors' values in the critics' units."""
+        return sample.reward + sample.discount * self.critics.scale.restored(future, np.zeros(1))
 
     def _errors(self, estimates: Floats, returns: Floats) -> tuple[Floats, float]:
         """The gradient of the critics' loss in their estimates, [2, N], and that loss."""
@@ -191,7 +189,8 @@ class ContinuousSAC(SAC):
         sample.next_inputs[action] = following.action
         # Centred, so that the bonus is no reason to prolong an episode, or to end it.
         surprise = following.log_prob.mean() - following.log_prob
-        returns = self._returns(sample, self.temperature * surprise)
+        one, other = critics.forward(sample.next_inputs, target=True)[0][..., 0]
+        returns = self._returns(sample, np.minimum(one, other) + self.temperature * surprise)
         critics.rescale(returns)
 
         sample.inputs[action] = sample.choice
@@ -210,7 +209,7 @@ class ContinuousSAC(SAC):
         return Lesson(slopes, loss, float(returns.mean()), entropy)
 
     def _target_entropy(self, progress: float) -> float:
-        return -0.5 - 2 * progress**2
+        return -0.75 - 2 * progress**2
 
 
 class DiscreteSAC(SAC):
@@ -235,7 +234,10 @@ class DiscreteSAC(SAC):
         critics, charges = self.critics, options.reward_per_cost * self._prices
         chances = self._options.chances(sample.outputs)
         surprise = self._options.taken(sample.choice) - chances  # [N, K]
-        returns = self._returns(sample)
+        # The twins disagree most on readings of an unusual age. Their minimum would pass that
+        # off as a reason to measure.
+        one, other = critics.forward(sample.next_inputs, target=True)[0][..., 0]
+        returns = self._returns(sample, (one + other) / 2)
         unknown = returns + surprise @ charges
         critics.rescale(np.concatenate([returns, unknown]))
 

@@ -28,6 +28,7 @@ _CANCELS = {
     "algo": ("player_algo", "observer_algo"),
 }
 _ALGOS = ("algo", "player_algo", "observer_algo")
+_SIZED_BY_ALGO = SAC_DEFAULTS.keys() - {"eval_episodes"}
 # The settings that can contradict one another.
 _ENTANGLED = (
     *("masking", "schedule", "single_agent", "freeze", "target_spend"),
@@ -82,7 +83,7 @@ def _suggested(task: Task, preset: Layer, draft: Settings) -> Layer:
         masking = {"masking": "probability"} if draft.algo_of("observer") == "sac" else {}
         defaults = _stacked(defaults, SAC_DEFAULTS, masking)
     if uses_sac != any(preset.get(name) == "sac" for name in _ALGOS):
-        preset = {name: value for name, value in preset.items() if name not in SAC_DEFAULTS}
+        preset = {name: value for name, value in preset.items() if name not in _SIZED_BY_ALGO}
     return _stacked(defaults, preset)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from lookout.app.config.section import Amount, Count, Positive, Section
+from lookout.app.config.section import Amount, Count, Positive, Section, Share
 
 SAC_DEFAULTS: dict[str, Any] = {
     "steps": 100_000,
@@ -38,6 +38,8 @@ class SACSettings(Section):
     """The newest turn is replayed e^X times as often as the oldest, whose partner has changed."""
     opening_price: float = 1.0
     """A factor on prices in the observer's first choices. Below 0 it starts by buying all."""
+    early_restarts: Share = 0.0
+    """The share of the run in which episodes are cut short, so that no player stays stuck."""
     n_step: Count = 3
     """Task steps of reward in a target, before it rests on the critics."""
     tau: Annotated[float, Field(gt=0, le=1)] = 0.02

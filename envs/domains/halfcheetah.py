@@ -39,7 +39,18 @@ class HalfCheetah(Simulator):
         # All cost 1,700 an episode: a third of the way from random (-280) to solved (4,800).
         price=0.1,
         max_episode_steps=1000,
-        preset={"algo": "sac", "eval_episodes": 16},
+        preset={
+            "algo": "sac",
+            "steps": 300_000,
+            "envs": 32,
+            "updates_per_step": 0.1,
+            "warmup_steps": 5000,
+            "n_step": 2,
+            "opening_price": -1,  # Or readings are dropped before the player can run on them.
+            "early_restarts": 0.3,  # Or it falls over early, and learns to run on its back.
+            "evaluations": 5,
+            "eval_episodes": 16,
+        },
     )
     action_space = gym.spaces.Box(-1, 1, (len(JOINTS),), np.float32)
 

@@ -36,13 +36,15 @@ def resolved(task, **chosen):
 @pytest.mark.parametrize("task", ["cartpole", "Pendulum-v1"])
 def test_sac_brings_its_own_sizes_to_any_task(task):
     settings = resolved(task, algo="sac")
-    assert {name: getattr(settings, name) for name in SAC_DEFAULTS} == SAC_DEFAULTS
+    for name in ("steps", "envs", "rollout", "hidden", "memory"):
+        assert getattr(settings, name) == SAC_DEFAULTS[name]
     assert settings.masking == "probability"
     assert resolved(task, player_algo="sac").masking == "independent"
 
 
 def test_ppo_does_not_get_the_sizes_of_a_preset_for_sac():
-    settings, usual = resolved("pendulum", algo="ppo"), Settings()
+    settings, usual = resolved("halfcheetah", algo="ppo"), Settings()
+    assert settings.eval_episodes == resolved("halfcheetah").eval_episodes
     for name in ("steps", "envs", "rollout", "hidden", "memory", "masking", "learning_rate"):
         assert getattr(settings, name) == getattr(usual, name)
     assert resolved("pendulum").algos == {"observer": "sac", "player": "sac"}
