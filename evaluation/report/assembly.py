@@ -1,5 +1,6 @@
 """Which sections a report has, and what stands above them."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from lookout.evaluation.report.blocks import Page, Section, Tile
@@ -44,7 +45,7 @@ def page_about(subject: Subject) -> Page:
     record = subject.study.record
     sections = [build(subject) for build in (SECTIONS if subject.conditions else _WITHOUT_RESULTS)]
     return Page(
-        title=record.task_name,
+        title=re.sub(r"^.*[/\\](?=[^/\\]*\.py\b)", "", record.task_name),  # Without its folder
         subtitle=record.description,
         tiles=_tiles(subject) if subject.conditions else [],
         sections=[section for section in sections if section],

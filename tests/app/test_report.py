@@ -57,7 +57,8 @@ def test_the_numbers_are_those_of_eval(ruled):
         assert own.loc[metric, ["mean", "low", "high"]].tolist() == pytest.approx(expected)
     assert f"spends {summary['cost']['mean']:.3g} an episode" in made["findings"][0]
     assert "seldom or never buys spare" in made["findings"][0]
-    assert "One seed" in words(path)
+    assert "One seed" in words(path) and "measuring report_tasks.py:Ward " in words(path)
+    assert "is the same" in made["findings"][-1] and "agree in 100%" in made["findings"][-1]
 
     blind = lookout.evaluate(path, episodes=EPISODES, export=False, withhold=[LEVEL])
     lost = numbers(path, "withheld").set_index("measurement")["mean"]
@@ -139,14 +140,14 @@ KINDS = {
     ),
     "one agent for all prices": (
         {"single_agent": True, "price_range": (0.05, 0.5)},
-        ["At which price", "0.05 to 0.5", "decision tree of"],
+        ["At which price", "0.05 to 0.5", "The two agree in"],
     ),
     "nothing on sale": (
         {"observer": "none", "task_args": {"on_sale": False}},
         ["Nothing is on sale", "is left out. The rule 'retest' cannot be used"],
     ),
     "a baseline": ({"observer": "every:2"}, ["the fixed rule every:2", "How it learned"]),
-    "SB3": ({"engine": "sb3"}, ["decision tree of", "How it learned"]),
+    "SB3": ({"engine": "sb3"}, ["The two agree in", "How it learned"]),
     "SAC on a crowd": (
         {"task": CROWD, "player_algo": "sac", "masking": "probability", "steps": 64},
         ["8 of 200 features", "Left out are 180 measurements", "the other 180 together"],
@@ -189,6 +190,14 @@ def test_a_sweep_with_a_failed_trial(swept, cli):
     assert numbers("sweep", "retrained")["measurement"].tolist() == ["spare"]
     assert set(numbers("sweep", "withheld")["seeds"]) == {2}
     assert "Did you mean 'price=0.4'" in cli.refused("report", "sweep", "--condition", "price=0.5")
+
+
+def test_a_recheck_mixes_in_nothing_from_the_terms_of_training(swept):
+    lookout.recheck(swept, noise=3, out="noisy", quiet=True)
+    made = lookout.report("noisy")
+    assert "recheck with noise=3" in made["warnings"][0]
+    names = {Path(file).stem for file in made["files"]}
+    assert {"frontier", "retrained"} <= names and not {"withheld", "tree", "timeline"} & names
 
 
 def test_a_sweep_with_nothing_finished_replaces_only_an_earlier_report(swept, ruled, cli):

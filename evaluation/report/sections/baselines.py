@@ -43,7 +43,8 @@ def section(subject: Subject) -> Section:
     if not subject.is_sweep or not baselines:
         advice = "Baselines with players of their own come from"
         blocks.append(Text(advice, "note", command="lookout sweep --baselines"))
-    return Section("Against the baselines", blocks, _findings(subject))
+    title = "Against the baselines" if baselines else "The figures"
+    return Section(title, blocks, _findings(subject))
 
 
 def _arms(subject: Subject, condition: str | None) -> list[Trial]:
@@ -70,6 +71,8 @@ def _arms_table(subject: Subject, conditions: list[str], folded: str) -> Table:
             rows.append([f"{condition}: " * bool(folded) + name, *map(with_interval, means), lead])
     headers = ["", *(capitalized(metric_name(metric)) for metric in _FIGURES)]
     headers.append("Lead of the learned pair" if subject.is_sweep else "Lead of this run")
+    if not _baselines(subject):
+        headers, rows = headers[:-1], [row[:-1] for row in rows]
     if folded:
         return Table(headers, rows, "differences", difference_table(subject.study), folded)
     return Table(headers, rows, "arms", arm_table(subject.study))

@@ -14,16 +14,18 @@ from lookout.evaluation.report.wording import (
     capitalized,
     compared,
     count,
+    estimates,
     metric_name,
     number,
     percent,
     with_interval,
 )
-from lookout.evaluation.study import Estimate, estimate
+from lookout.evaluation.study import estimate
 from lookout.evaluation.trees.distilling import agreement, distil
 from lookout.evaluation.trees.tree import Leaf, Node, TreeObserver, leaves
 
 _TITLE = "The observer as a decision tree"
+_POOR_AGREEMENT = 0.6
 
 
 def section(subject: Subject) -> Section | None:
@@ -37,15 +39,8 @@ def section(subject: Subject) -> Section | None:
     original = "the observer's network" if observer == "learned" else f"the rule {observer}"
     numbers = _comparison(bench, stand_in, subject.played_metrics)
 
-    questions = len(list(leaves(tree.root))) - 1
-    net = {arm: Estimate(*row) for arm, _, *row in numbers[:3].itertuples(index=False)}
     seed = " (of the first seed)" * subject.is_sweep
-    finding = (
-        f"With a decision tree of {count(questions, 'question')} in place of {original}{seed}, "
-        f"net return is {compared(net['difference'])}: {number(net['tree'].mean)} against "
-        f"{number(net['observer'].mean)}. The two agree in {percent(agreement(bench, tree))} of "
-        "decisions."
-    )
+    finding = _finding(tree, original + seed, numbers, agreement(bench, tree))
     names = bench.terms.catalogue.measurement_names
     root = _branch(tree.root, names)
     chart = _chart(root, _reading_aid(tree))
@@ -56,6 +51,18 @@ def section(subject: Subject) -> Section | None:
     )
     blocks = Text(introduction), Outline(root, chart), _table(numbers, original)
     return Section(_TITLE, blocks, [finding])
+
+
+def _finding(tree: TreeObserver, original: str, numbers: pd.DataFrame, agreeing: float) -> str:
+    questions, found = len(list(leaves(tree.root))) - 1, estimates(numbers, "arm", "metric")
+    own, copied, lead = (found[arm, "net_return"] for arm in ("observer", "tree", "difference"))
+    rule = f"a decision tree of {count(questions, 'question')}" if questions else "one fixed order"
+    doubt = ", so the tree is a poor description of it" * (agreeing < _POOR_AGREEMENT)
+    return (
+        f"With {rule} in place of {original}, net return is {compared(lead)}: "
+        f"{number(copied.mean)} against {number(own.mean)}. "
+        f"The two agree in {percent(agreeing)} of decisions{doubt}."
+    )
 
 
 def _reading_aid(tree: TreeObserver) -> str:
@@ -76,7 +83,7 @@ def _comparison(bench: Bench, stand_in: Bench, metrics: list[str]) -> pd.DataFra
 
 
 def _table(numbers: pd.DataFrame, original: str) -> Table:
-    found = {(arm, metric): Estimate(*row) for arm, metric, *row in numbers.itertuples(index=False)}
+    found = estimates(numbers, "arm", "metric")
     rows = [
         [
             capitalized(metric_name(metric)),

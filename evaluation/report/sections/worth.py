@@ -152,8 +152,8 @@ def _finding(losses: pd.DataFrame, opening: str) -> str:
     text = f"{opening}, net return {', and '.join(clauses) or 'shows no clear loss'}."
     if not rest:
         return text
-    names = listed(list(rest), "or") if len(rest) <= 3 else f"any one of {len(rest)} others"
-    names = names if clauses else names.removesuffix(" others")
+    many = f"any one of the {len(rest)} {'others' if clauses else 'that were tried'}"
+    names = listed(list(rest), "or") if len(rest) <= 3 else many
     bound = max(max(-loss.low, loss.high) for loss in rest.values())
     if not bound:
         return f"{text} Without {names}, it stays the same."
