@@ -62,8 +62,9 @@ class Animation:
         """Draw episode 0 of the evaluation with these arguments, and give any warnings."""
         from lookout.evaluation.animation import MOST_FRAMES, animate  # Slow to import
 
+        names = self.task.domain.named_actions(terms.action_space)
         with _headless(), Sensing(self.task, terms, wave_size(self.task, episodes)) as sensing:
-            content, steps = animate(pair, sensing, seed, deterministic, cohort)
+            content, steps = animate(pair, sensing, seed, deterministic, cohort, names)
         write_atomically(self.path, content)
         cut = steps == MOST_FRAMES != terms.max_episode_steps
         return [f"The animation stops after {MOST_FRAMES:,} steps."] if cut else []
@@ -79,8 +80,7 @@ def _require_picture(task: Task) -> None:
             missing = isinstance(cause, ImportError | gym.error.DependencyNotInstalled)
             if missing and "pygame" in str(cause):
                 raise InputError(
-                    f"{task.name} draws with pygame. To install it: "
-                    "pip install 'lookout-rl[render]'"
+                    f"{task.name} draws with pygame. In a clone of Lookout: pip install '.[render]'"
                 ) from error
             raise InputError(f"There can be no animation. {error}") from error
 

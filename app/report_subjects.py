@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lookout import __version__
-from lookout.app.saved_pair import SavedPair
+from lookout.app.restoring import SavedPair
 from lookout.app.storage.folder import RunFolder
 from lookout.envs.errors import InputError, unknown
 from lookout.evaluation.bench import Bench
@@ -142,8 +142,11 @@ class Reader:
 def _most_usual(conditions: list[Condition], saved: SavedPair | None) -> Condition:
     """The one whose prices are nearest to the task's own; of equals, the middle one."""
     if saved is not None:
-        domain = saved.task.domain
-        usual = domain.price_scale * domain.catalogue().prices.sum()
+        domain, prices = saved.task.domain, conditions[0].prices
+        # Prices that hold throughout, as from a sheet, take the place of the task's.
+        throughout = all(condition.prices == prices for condition in conditions)
+        total = sum(prices.values()) if throughout else domain.catalogue().prices.sum()
+        usual = domain.price_scale * total
 
         def distance(condition: Condition) -> float:
             level = condition.price_scale * sum(condition.prices.values())

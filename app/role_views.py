@@ -22,10 +22,11 @@ from lookout.app.config.shaping import ROLES
 from lookout.app.config.values import checked
 from lookout.app.display.console import warn
 from lookout.app.engines import make_pair
-from lookout.app.saved_pair import SavedPair
+from lookout.app.restoring import SavedPair
 from lookout.app.storage.folder import RunFolder
 from lookout.envs.arrays import Floats
 from lookout.envs.errors import InputError, unknown
+from lookout.envs.loading import unwatched
 from lookout.envs.sensing import Sensing, Step
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
@@ -99,7 +100,7 @@ def _game(
         return np.asarray(step.task_reward - felt_cost(step.cost, terms.price_scale, share))
 
     context = Context(np.random.default_rng(), agent.blank_memories(envs))
-    sensing = Sensing(loaded, terms, envs, own.workers)
+    sensing = Sensing(unwatched(loaded), terms, envs, own.workers)
     return RoleGame(seat, agent, sensing, context, reward), layout.parts
 
 

@@ -1,12 +1,14 @@
 """What a task's author declares about it, beside its dynamics."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from numbers import Real
 from types import UnionType
 from typing import Any, Literal, get_args
 
+import gymnasium as gym
 from numpy.typing import ArrayLike
 
 from lookout.envs.catalogue import Catalogue, Feature, Measurement
@@ -57,6 +59,7 @@ class Domain:
         max_episode_steps: Episodes are truncated after this many steps.
         finite_horizon: The limit is part of the problem: agents see the time left, and nothing
             counts after it.
+        action_names: What reports and animations call the actions of a `Discrete`, in order.
         outcomes: Results to report beside the reward.
         attributes: `info` keys that describe an episode from its start, to group results by.
         observers: Named rules for `--observer`.
@@ -74,6 +77,7 @@ class Domain:
     price_scale: float = 1.0
     max_episode_steps: int | None = None
     finite_horizon: bool = False
+    action_names: Sequence[str] = ()
     outcomes: Sequence[Outcome] = ()
     attributes: Sequence[str] = ()
     observers: Mapping[str, ObserverRule] = field(default_factory=dict)
@@ -88,6 +92,7 @@ class Domain:
         self._require_list("outcomes", Outcome, "lookout.Outcome")
         self._require_list("attributes", str, "`info` keys")
         self._require_list("safety", SafetyRule, "lookout.Mandatory, RetestInterval or Forbid")
+        self._require_action_names()
         for name in ("observers", "players", "shaping"):
             rules = getattr(self, name)
             if not isinstance(rules, Mapping) or not all(map(callable, rules.values())):
@@ -111,6 +116,22 @@ class Domain:
             if not feature.free
         )
         return Catalogue(features, measurements, self.fee)
+
+    def named_actions(self, space: gym.Space[Any]) -> dict[int, str]:
+        """By action; empty where the names are not for this space, as under a wrapper."""
+        if isinstance(space, gym.spaces.Discrete) and space.n == len(self.action_names):
+            return dict(enumerate(self.action_names, int(space.start)))
+        return {}
+
+    def _require_action_names(self) -> None:
+        self._require_list("action_names", str, "names")
+        names = self.action_names
+        if isinstance(names, Mapping | Set):
+            raise InputError("A domain's action_names must be a list, in the order of the actions.")
+        for name, uses in Counter(map(str.strip, names)).items():
+            if not name or uses > 1:
+                problem = f"has {name!r} twice" if name else "has a blank name"
+                raise InputError(f"A domain's action_names {problem}.")
 
     def _require_list(self, name: str, kind: type | UnionType, what: str) -> None:
         items = getattr(self, name)

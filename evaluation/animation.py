@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
@@ -29,10 +29,16 @@ _FONT = ImageFont.truetype(Path(mpl.get_data_path(), "fonts", "ttf", "DejaVuSans
 
 
 def animate(
-    pair: Pair, sensing: Sensing, seed: int, deterministic: bool, cohort: Cohort | None
+    pair: Pair,
+    sensing: Sensing,
+    seed: int,
+    deterministic: bool,
+    cohort: Cohort | None,
+    action_names: Mapping[int, str],
 ) -> tuple[bytes, int]:
     """The GIF of the first episode of an evaluation in as many rows, and its number of steps."""
-    frames = list(islice(_frames(pair, sensing, seed, deterministic, cohort), MOST_FRAMES))
+    drawn = _frames(pair, sensing, seed, deterministic, cohort, action_names)
+    frames = list(islice(drawn, MOST_FRAMES))
     # About ten seconds in all, as far as that is neither a blur nor a slide show.
     milliseconds = [10 * int(np.clip(1000 / len(frames), 4, 60))] * len(frames)
     milliseconds[-1] = 1500
@@ -44,7 +50,12 @@ def animate(
 
 
 def _frames(
-    pair: Pair, sensing: Sensing, seed: int, deterministic: bool, cohort: Cohort | None
+    pair: Pair,
+    sensing: Sensing,
+    seed: int,
+    deterministic: bool,
+    cohort: Cohort | None,
+    action_names: Mapping[int, str],
 ) -> Iterator[Image.Image]:
     """Each shows the state in which the player acted, which is gone when its moment is told."""
     pictures: list[Image.Image] = []
@@ -67,8 +78,9 @@ def _frames(
         task_return, cost = task_return + step.task_reward[0], cost + step.cost[0]
         style = ".2g" if step.action.dtype.kind == "f" else "d"
         action = " ".join(format(number, style) for number in np.ravel(step.action[0]))
+        action = action_names[int(step.action[0])] if action_names else action
         caption = f"step {moment.time}    return {task_return:.5g}    cost {cost:.5g}"
-        yield _frame(pictures.pop(), f"{caption}    action {action}", known, masks[-_HISTORY:])
+        yield _frame(pictures.pop(), f"{caption}    action: {action}", known, masks[-_HISTORY:])
         if not step.ended[0]:
             take_picture()
 

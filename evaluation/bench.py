@@ -37,6 +37,10 @@ class Bench:
     seed: int = 0
     deterministic: bool = False
 
+    @property
+    def action_names(self) -> dict[int, str]:
+        return self.task.domain.named_actions(self.terms.action_space)
+
     def sized_to_task(self) -> Self:
         """With as many episodes as can be played in about a second, but never too few."""
         pilot = replace(self, episodes=8).play(purpose=Purpose.TRAINING)
@@ -47,10 +51,7 @@ class Bench:
         return replace(self, episodes=int(episodes))
 
     def with_observer(self, observer: Observer) -> Self:
-        """The same player, given what another observer buys."""
-        if (own := self.pair.observer) is self.pair.player:  # type: ignore[comparison-overlap]
-            observer = _Overruled(own, observer)
-        return replace(self, pair=replace(self.pair, observer=observer))
+        return replace(self, pair=with_observer(self.pair, observer))
 
     def play(
         self,
@@ -78,6 +79,13 @@ class Bench:
             ledger.add(moment)
         texts = {f"attribute_{k}": v for k, v in attributes.values(self.episodes).items()}
         return pd.DataFrame(episodes_table(ledger) | texts)  # As they are, not as a CSV has them
+
+
+def with_observer(pair: Pair, observer: Observer) -> Pair:
+    """The same player, given what another observer buys."""
+    if (own := pair.observer) is pair.player:  # type: ignore[comparison-overlap]
+        observer = _Overruled(own, observer)
+    return replace(pair, observer=observer)
 
 
 class _Overruled(Observer):

@@ -4,13 +4,15 @@ import csv
 import json
 import os
 import pickle
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import numpy as np
+from filelock import FileLock
 
 from lookout.envs.errors import InputError, TaskError
 from lookout.evaluation import tables
@@ -18,6 +20,7 @@ from lookout.evaluation.ledger import Ledger
 from lookout.evaluation.recording import Columns, Recording
 
 _SUMMARY, _ORDERS = "summary.json", "orders.csv"
+_UNFINISHED, _LOCK, _DRAFT = ".unfinished-", "lock", "lookout-draft"
 
 
 def prepare_folder(out: Path) -> None:
@@ -30,11 +33,27 @@ def prepare_folder(out: Path) -> None:
         raise InputError(f"Cannot export to the folder {out}: {reason}.") from error
 
 
+@contextmanager
+def draft_folder(out: Path) -> Iterator[Path]:
+    """An empty folder under `out` to write aside in. It clears those that killed writers left."""
+    # A draft is made only under its lock, which the system drops however the writer ends.
+    for earlier in [draft.parent for draft in out.glob(f"{_UNFINISHED}*/{_DRAFT}")]:
+        with suppress(OSError):  # The timeout is one too: that writer is still at work.
+            with FileLock(earlier / _LOCK, timeout=0):
+                pass
+            shutil.rmtree(earlier)
+    with (
+        TemporaryDirectory(prefix=_UNFINISHED, dir=out, ignore_cleanup_errors=True) as name,
+        FileLock(Path(name, _LOCK)),
+    ):
+        (draft := Path(name, _DRAFT)).mkdir()
+        yield draft
+
+
 def export(out: Path, summary: dict[str, Any], ledger: Ledger, recording: Recording) -> None:
     """Write all files aside, then move them in. While `summary.json` is there, they all agree."""
     try:
-        with TemporaryDirectory(prefix=".unfinished-", dir=out) as name:
-            draft = Path(name)
+        with draft_folder(out) as draft:
             _write_all(draft, summary, ledger, recording)
             (out / _SUMMARY).unlink(missing_ok=True)
             if _is_our_orders(out / _ORDERS):

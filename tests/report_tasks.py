@@ -7,6 +7,7 @@ from lookout import Domain, Feature, Measurement, Outcome, Simulator
 
 LEVEL = "=<b>$x^$ & 温度</b>"
 JUNK = "_../junk\x07"
+HIGH = "=$high$ <b>"
 HITS = "../$\\hits$ <script>"
 
 
@@ -35,6 +36,7 @@ class Ward(Simulator):
             measurements=measurements * on_sale,
             max_episode_steps=8,
             finite_horizon=True,
+            action_names=["low", HIGH],
             outcomes=[Outcome(HITS, key="hit")],
             attributes=["bed"],
             observers={"retest": retest},

@@ -56,6 +56,8 @@ class Arms:
 
     def __post_init__(self) -> None:
         self._measurements = tuple(self.setup.terms.catalogue.measurement_names)
+        # Arms are matched and chosen as they will be evaluated, or their spends would differ.
+        self._deterministic: bool = self.plan.evaluation["deterministic"]
         observer = self.setup.settings.observer
         self._learned = Design(self.setup.recipe(), "" if observer == LEARNED else observer)
         self._removals = [self._without(name) for name in self.plan.removed_in(self.setup)]
@@ -76,7 +78,7 @@ class Arms:
 
     def _baselines(self) -> Iterator[Arm]:
         runs = [self._learned.recipe.with_seed(seed) for seed in self.plan.seeds]
-        asked = [(run, self.agenda.ask(run, Validation())) for run in runs]
+        asked = [(run, self.agenda.ask(run, Validation(self._deterministic))) for run in runs]
         waiting = any(self.agenda.awaits(run, answer) for run, answer in asked)
         done = [(run, answer) for run, answer in asked if answer]
         shared = bool(done) and self._ignores_prices([answer for _, answer in done])
@@ -105,7 +107,7 @@ class Arms:
             return np.mean([answer[name] for answer in validations], axis=0)
 
         ranking = tuple(self._measurements[i] for i in np.argsort(-mean("orders"), kind="stable"))
-        return Search(float(mean("cost")), float(mean("length")), ranking)
+        return Search(self._deterministic, float(mean("cost")), float(mean("length")), ranking)
 
     def _rules(self) -> Iterator[Arm]:
         """The domain's usual care: each observer that it names, with each player that it names."""
@@ -127,7 +129,7 @@ class Arms:
             return next(iter(finalists), None)
         runs = [design.recipe.with_seed(self.plan.seeds[0]) for design in finalists]
         answers = [
-            self.agenda.ask(run, Validation(design.price))
+            self.agenda.ask(run, Validation(self._deterministic, design.price))
             for run, design in zip(runs, finalists, strict=True)
         ]
         if any(map(self.agenda.awaits, runs, answers)):

@@ -114,4 +114,4 @@ def _import_ray() -> Any:
     try:
         return import_module("ray")
     except ImportError:
-        raise InputError("--ray needs Ray. To install it: pip install 'lookout-rl[ray]'") from None
+        raise InputError("--ray needs Ray. In a clone of Lookout: pip install '.[ray]'") from None

@@ -20,7 +20,7 @@ from lookout.app.config.settings import Settings
 from lookout.app.display.console import warn
 from lookout.app.evaluating import evaluate
 from lookout.app.preflight import validation_rows
-from lookout.app.saved_pair import SavedPair
+from lookout.app.restoring import SavedPair
 from lookout.app.storage.folder import RunFolder
 from lookout.app.sweeps.recipes import Names, digest_of
 from lookout.app.sweeps.schedules import FAMILIES, Allowance, Schedule
@@ -28,6 +28,7 @@ from lookout.app.sweeps.search import best_schedules
 from lookout.envs.seeds import Purpose
 from lookout.envs.sensing import Sensing
 from lookout.envs.sheets.formulas import original_text
+from lookout.evaluation.bench import with_observer
 from lookout.evaluation.episodes import Totals, total
 
 Answer = dict[str, Any]
@@ -82,12 +83,13 @@ class Score(Question):
 class Validation(Question):
     """The pair's means on validation episodes, perhaps billed at another `price`."""
 
+    deterministic: bool
     price: float | None = None
 
     def answer(self, run: Path, live_task: Any) -> Answer:
         with _validating(run, live_task, self.price) as (pair, sensing, episodes):
             terms = sensing.terms
-            own = total(pair, sensing, episodes, 0, Purpose.VALIDATION)
+            own = total(pair, sensing, episodes, 0, Purpose.VALIDATION, self.deterministic)
             aimless = Pair(ChanceObserver(Schedule().chances), RandomPlayer(terms))
 
             def lasts(totals: Totals) -> bool:
@@ -102,6 +104,7 @@ class Validation(Question):
 class Search(Question):
     """The finalists of each family of schedules, as this run's player scores them."""
 
+    deterministic: bool
     spend: float
     length: float
     ranking: Names
@@ -113,8 +116,10 @@ class Search(Question):
 
             @cache
             def score(schedule: Schedule) -> float:
-                stand_in = Pair(ChanceObserver(schedule.chances), pair.player)
-                totals = total(stand_in, sensing, episodes, 0, Purpose.VALIDATION)
+                stand_in = with_observer(pair, ChanceObserver(schedule.chances))
+                totals = total(
+                    stand_in, sensing, episodes, 0, Purpose.VALIDATION, self.deterministic
+                )
                 return float(np.mean(totals.net_return(terms.price_scale)))
 
             allowance = Allowance(terms, self.spend, self.length)

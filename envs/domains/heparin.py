@@ -31,6 +31,7 @@ FEATURES = (
 
 # The actions are the rows of the nomogram of Raschke et al. (1993), from the highest aPTT down.
 PAUSE, LOWER, KEEP, RAISE, RAISE_MORE = range(5)
+ACTION_NAMES = ("pause, then lower", "lower", "keep", "bolus and raise", "large bolus and raise")
 BOLUS = np.array([0.0, 0.0, 0.0, 40.0, 80.0])
 RATE_CHANGE = np.array([-3.0, -2.0, 0.0, 2.0, 4.0])
 FIRST_BOLUS, FIRST_RATE, MAX_RATE = 80.0, 18.0, 40.0
@@ -98,6 +99,7 @@ class Heparin(Simulator):
             features=FEATURES,
             max_episode_steps=20,
             finite_horizon=True,
+            action_names=ACTION_NAMES,
             outcomes=[
                 Outcome("hours_in_range"),
                 Outcome("hours_below_range"),

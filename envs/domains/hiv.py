@@ -25,6 +25,7 @@ FEATURES = (
 HEALTHY_CD4, VIRAL_LOAD, EFFECTORS = 0, 4, 5
 
 NO_DRUG, BOTH_DRUGS = 0, 3
+ACTION_NAMES = ("no drug", "protease inhibitor", "RT inhibitor", "both drugs")
 # By action: the efficacy of the reverse-transcriptase inhibitor and of the protease inhibitor.
 RT_EFFICACY = np.array([0.0, 0.0, 0.7, 0.7])
 PROTEASE_EFFICACY = np.array([0.0, 0.3, 0.0, 0.3])
@@ -64,6 +65,7 @@ class HIV(Simulator):
             price=0.07,
             max_episode_steps=100,
             finite_horizon=True,
+            action_names=ACTION_NAMES,
             outcomes=[
                 Outcome("days_on_drugs"),
                 Outcome("peak_viral_load", "max", key="viral_load"),

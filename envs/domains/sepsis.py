@@ -30,6 +30,10 @@ FATAL_COUNT = 3  # This many abnormal vital signs are death.
 ANTIBIOTICS, VENTILATION, VASOPRESSORS = 4, 2, 1
 TREATMENTS = {"antibiotics": ANTIBIOTICS, "ventilation": VENTILATION, "vasopressors": VASOPRESSORS}
 ACTIONS = 8
+ACTION_NAMES = tuple(
+    " + ".join(name for name, bit in TREATMENTS.items() if action & bit) or "no treatment"
+    for action in range(ACTIONS)
+)
 GLUCOSE_RULES = ("corrected", "original")
 
 FEATURES = (
@@ -74,6 +78,7 @@ class Sepsis(Simulator):
             price=0.01,
             max_episode_steps=20,
             finite_horizon=True,
+            action_names=ACTION_NAMES,
             # Rewards are rare and noisy: lean on the critic, and keep the player trying treatments.
             preset={
                 "envs": 256,

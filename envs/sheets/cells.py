@@ -55,22 +55,25 @@ class Table:
         return f"{self.path}{worksheet}, row {row.number}"
 
 
-def read_tables(path: Path) -> list[Table]:
-    """Each table that the file may hold: its visible worksheets, or one for each delimiter."""
+def read_tables(path: Path, kind: str) -> list[Table]:
+    """Each table that the file may hold: its visible worksheets, or one for each delimiter.
+
+    `kind` is what messages call the file.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(MAX_MEGABYTES * _MEGABYTE + 1)
     except OSError as error:
-        raise InputError(f"Cannot read the price sheet {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read the {kind} {path}: {error.strerror}.") from None
     if len(content) > MAX_MEGABYTES * _MEGABYTE:
-        raise _too_large(path, f"{MAX_MEGABYTES} MB")
+        raise _too_large(path, kind, f"{MAX_MEGABYTES} MB")
     if content.startswith(_XLS_SIGNATURE):
         raise InputError(
             f"{path} is an old Excel workbook (xls) or has a password. "
             "Save it as xlsx or CSV, without a password."
         )
     if content.startswith(_ZIP_SIGNATURE):
-        return _workbook_tables(path, content)
+        return _workbook_tables(path, kind, content)
     text = _decoded(content)
     declared = _DELIMITER_LINE.match(text)
     return [_text_table(path, text, each) for each in (declared[1] if declared else _DELIMITERS)]
@@ -97,19 +100,19 @@ def _text_table(path: Path, text: str, delimiter: str) -> Table:
     return Table(path, rows, delimiter=delimiter, ends_inside_quotes=bool(record))
 
 
-def _workbook_tables(path: Path, content: bytes) -> list[Table]:
+def _workbook_tables(path: Path, kind: str, content: bytes) -> list[Table]:
     from openpyxl import load_workbook
 
     try:
         parts = ZipFile(io.BytesIO(content)).infolist()
         if sum(part.file_size for part in parts) > MAX_UNPACKED_MEGABYTES * _MEGABYTE:
-            raise _too_large(path, f"{MAX_UNPACKED_MEGABYTES} MB unpacked")
+            raise _too_large(path, kind, f"{MAX_UNPACKED_MEGABYTES} MB unpacked")
         with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl would drop
             # openpyxl gives either the results of formulas or the formulas, never both.
             results = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             formulas = load_workbook(io.BytesIO(content), read_only=True)
             return [
-                _worksheet_table(path, sheet, formulas[sheet.title])
+                _worksheet_table(path, kind, sheet, formulas[sheet.title])
                 for sheet in results.worksheets
                 if sheet.sheet_state == "visible"
             ]
@@ -121,7 +124,7 @@ def _workbook_tables(path: Path, content: bytes) -> list[Table]:
         ) from None
 
 
-def _worksheet_table(path: Path, results: Any, formulas: Any) -> Table:
+def _worksheet_table(path: Path, kind: str, results: Any, formulas: Any) -> Table:
     for sheet in (results, formulas):
         sheet.reset_dimensions()  # some programs state a size that would cut rows off
     rows = []
@@ -129,7 +132,7 @@ def _worksheet_table(path: Path, results: Any, formulas: Any) -> Table:
     for number, (cells, sources) in enumerate(zip(results.rows, formulas.rows, strict=True), 1):
         cell_count += max(len(cells), 1)
         if cell_count > MAX_WORKSHEET_CELLS:
-            raise _too_large(path, f"{MAX_WORKSHEET_CELLS:,} cells in a worksheet")
+            raise _too_large(path, kind, f"{MAX_WORKSHEET_CELLS:,} cells in a worksheet")
         texts = list(map(_cell_text, cells, sources))
         if "".join(texts).strip():
             rows.append(Row(number, texts))
@@ -149,8 +152,8 @@ def _cell_text(cell: Any, source: Any) -> str:
     return StoredNumber(f"{cell.value!r} {next(filter(None, units), '')}".strip())
 
 
-def _too_large(path: Path, limit: str) -> InputError:
+def _too_large(path: Path, kind: str, limit: str) -> InputError:
     return InputError(
-        f"{path} is over the limit for a price sheet, {limit}. "
+        f"{path} is over the limit for a {kind}, {limit}. "
         "Copy the rows and columns that you need to a new file."
     )

@@ -90,7 +90,8 @@ def find_layout(path: Path, columns: Mapping[str, str]) -> Layout:
     def missing(row: Row) -> list[str]:
         return [column for column in needed if not _positions(row, headers[column])]
 
-    candidates = [(t, row) for t in read_tables(path) for row in t.rows[: MAX_TITLE_ROWS + 1]]
+    tables = read_tables(path, "price sheet")
+    candidates = [(t, row) for t in tables for row in t.rows[: MAX_TITLE_ROWS + 1]]
     if not candidates:
         raise InputError(f"The price sheet {path} is empty.")
     found = [(table, row) for table, row in candidates if not missing(row)]

@@ -67,10 +67,7 @@ class Records:
 
 def read_records(path: Path, kind: str) -> Records:
     """The one table in a CSV, TSV or xlsx file. `kind` is what messages call the file."""
-    try:
-        tables = [_without_titles(table) for table in read_tables(path) if table.rows]
-    except InputError as error:
-        raise InputError(str(error).replace("price sheet", kind)) from None
+    tables = [_without_titles(table) for table in read_tables(path, kind) if table.rows]
     if not (tables := [table for table in tables if len(table.rows) > 1]):
         raise _empty(path, kind)
     if len(tables) > 1 and tables[0].worksheet:

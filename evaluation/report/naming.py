@@ -2,14 +2,14 @@
 
 from lookout.evaluation.report.subject import Subject
 from lookout.evaluation.study import LEARNED, Condition
+from lookout.evaluation.study.record import PRICING
 
-_PRICING = ("price", "prices", "price_scale", "budget", "step_budget", "target_spend", "fee")
 _ARMS = {
     "full": "measuring everything",
     "none": "measuring nothing",
     "random": "random timing",
     "every": "a regular schedule",
-    "fixed": "the best fixed set within that spend",
+    "fixed": "the best fixed set within the learned spend",
     "fixed-any": "the best fixed set at any spend",
 }
 
@@ -23,4 +23,4 @@ def arm_name(subject: Subject, arm: str) -> str:
 def variant_of(condition: Condition) -> str:
     """The settings that set it apart other than by price or budget, and so give it a frontier."""
     values = condition.values.items()
-    return ", ".join(f"{name}={value}" for name, value in values if name not in _PRICING)
+    return ", ".join(f"{name}={value}" for name, value in values if name not in PRICING)

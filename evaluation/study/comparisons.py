@@ -105,11 +105,13 @@ def _groups(study: Study, attribute: str | None) -> Iterator[tuple[Row, pd.DataF
     if attribute is None:
         yield {}, episodes
     elif len(episodes):
-        # Each episode once, or the many trials would make every number look like a category.
-        starts = episodes.drop_duplicates("episode")
+        # Each start once, or the many trials would make every number look like a category.
+        # An episode's may differ between conditions, where they vary an argument of the task.
+        column = episodes[f"attribute_{attribute}"]
+        starts = column[~episodes.duplicated(["episode", column.name])]
         kind = object if attribute in study.record.text_attributes else np.float64
-        for name, members in groups_of(starts[f"attribute_{attribute}"].to_numpy(kind)).items():
-            yield {"group": name}, episodes[episodes["episode"].isin(starts["episode"][members])]
+        for name, members in groups_of(starts.to_numpy(kind, na_value=np.nan)).items():
+            yield {"group": name}, episodes[column.isin(starts[members])]
 
 
 def _row(trial: Trial, found: Estimate, **more: str) -> Row:

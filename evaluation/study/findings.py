@@ -7,12 +7,10 @@ from typing import Literal
 
 from lookout.evaluation.study.comparisons import arms_in, difference
 from lookout.evaluation.study.intervals import Estimate
-from lookout.evaluation.study.record import LEARNED, Condition
+from lookout.evaluation.study.record import LEARNED, PRICING, Condition
 from lookout.evaluation.study.storage import Study
 
 Verdict = Literal["higher", "lower", "unclear"]
-
-_PRICING = ("price", "price_scale", "budget", "step_budget", "target_spend", "fee")
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def findings(study: Study) -> list[Finding]:
     finished = [condition for condition in study.record.conditions if condition.name in learned]
     for setting in study.record.varied:
         for first, second in _neighbours(finished, setting):
-            for metric in ("task_return", "cost") if setting in _PRICING else ("net_return",):
+            for metric in ("task_return", "cost") if setting in PRICING else ("net_return",):
                 gap = difference(learned[first], learned[second], metric)
                 found.append(Finding("condition", first, second, metric, gap))
     return [finding for finding in found if finding.difference.seeds]

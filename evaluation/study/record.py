@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 FORMAT_VERSION = 1
 LEARNED = "learned"
+PRICING = ("price", "prices", "price_scale", "fee", "budget", "step_budget", "target_spend")
+"""The settings that move a pair along a frontier. Net returns are not compared across them."""
 
 Kind = Literal[
     "learned", "full", "none", "random", "every", "fixed", "fixed-any", "rule", "without"

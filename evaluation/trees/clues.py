@@ -1,6 +1,6 @@
 """The questions that a tree may ask. Each reads only `Knowledge`, and says itself in words."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +33,9 @@ class Clue:
     whole: bool = False
 
 
-def clues_for(terms: Terms, orders: Floats, last_action: bool) -> list[Clue]:
+def clues_for(
+    terms: Terms, orders: Floats, last_action: bool, action_names: Mapping[int, str] | None = None
+) -> list[Clue]:
     """The plainest first, for an observer that places so many `orders` of each measurement, [M]."""
     catalogue = terms.catalogue
     bought = [int(m) for m in np.argsort(-orders, kind="stable")[:_MOST_OF_A_KIND] if orders[m]]
@@ -50,7 +52,7 @@ def clues_for(terms: Terms, orders: Floats, last_action: bool) -> list[Clue]:
         ask = "Is more than {:.12g} of the budget left?".format
         clues.append(Clue(lambda known: known.budget_left, ask))
     if last_action:
-        clues += _last_actions(terms.action_space)
+        clues += _last_actions(terms.action_space, action_names or {})
     return clues
 
 
@@ -105,28 +107,42 @@ def _price(catalogue: Catalogue, index: int) -> Clue:
     )
 
 
-def _last_actions(space: gym.Space[Any]) -> Iterator[Clue]:
+def _last_actions(space: gym.Space[Any], names: Mapping[int, str]) -> Iterator[Clue]:
     if isinstance(space, gym.spaces.Discrete) and space.n <= _MOST_OF_A_KIND:
-        yield from map(_action_equal_to, range(space.start, space.start + space.n))
+        for action in range(space.start, space.start + space.n):
+            yield _action_equal_to(action, names)
     parts, whole = int(np.prod(space.shape or ())), not isinstance(space, gym.spaces.Box)
     for index in range(min(parts, _MOST_OF_A_KIND)):
         name = "the last action" if parts == 1 else f"part {index} of the last action"
-        yield _action_part(index, name, whole)
+        yield _action_part(index, name, whole, names)
 
 
-def _action_equal_to(action: int) -> Clue:
+def _action_equal_to(action: int, names: Mapping[int, str]) -> Clue:
     def read(known: Knowledge) -> Array:
         return (known.step > 0) & np.equal(known.last_action, action)
 
-    return Clue(read, lambda _: f"Was the last action {action}?", whole=True)
+    which = _any_of([names[action]]) if names else action
+    return Clue(read, lambda _: f"Was the last action {which}?", whole=True)
 
 
-def _action_part(index: int, name: str, whole: bool) -> Clue:
+def _action_part(index: int, name: str, whole: bool, names: Mapping[int, str]) -> Clue:
     def read(known: Knowledge) -> Array:
         values = known.last_action.reshape(len(known), -1)[:, index]
         return np.where(known.step > 0, values, -np.inf)
 
     def ask(threshold: float) -> str:
-        return f"Was {name} above {threshold:.12g}?" if threshold > -np.inf else _ask_step(0)
+        if threshold == -np.inf:
+            return _ask_step(0)
+        if not names:
+            return f"Was {name} above {threshold:.12g}?"
+        # A reader does not know the order of named actions, so the shorter side is spelt out.
+        above = [text for action, text in names.items() if action > threshold]
+        rest = [text for action, text in names.items() if action <= threshold]
+        which = f"other than {_any_of(rest)}" if 0 < len(rest) < len(above) else _any_of(above)
+        return f"Was {name} {which}?"
 
     return Clue(read, ask, whole)
+
+
+def _any_of(names: list[str]) -> str:
+    return " or ".join(f'"{name}"' for name in names)

@@ -57,7 +57,8 @@ def distil(bench: Bench, last_action: bool = True) -> TreeObserver:
         totals.add(moment)
         repeats |= len(moment.orders) > 1
         shows |= any(order.show for order in moment.orders)
-    lessons = _Lessons(bench, clues_for(bench.terms, totals.orders.sum(axis=0), last_action))
+    clues = clues_for(bench.terms, totals.orders.sum(axis=0), last_action, bench.action_names)
+    lessons = _Lessons(bench, clues)
     own_return, _ = lessons.give(None, _EXAMPLES_FROM_OBSERVER / totals.length.sum())
 
     candidates: list[_Candidate] = []

@@ -15,7 +15,7 @@ import lookout
 from lookout.envs.sheets.formulas import original_text
 from tests import report_tasks
 from tests.app.support import TINY, edit_json
-from tests.report_tasks import HITS, JUNK, LEVEL, Ward
+from tests.report_tasks import HIGH, HITS, JUNK, LEVEL, Ward
 
 WARD, CROWD = (f"{report_tasks.__file__}:{name}" for name in ("Ward", "Crowd"))
 EPISODES = 200
@@ -82,6 +82,7 @@ def test_timing_and_the_timeline_show_what_was_played(ruled, tmp_path):
     assert timeline[f"state_{LEVEL}"].tolist() == pytest.approx(steps[f"state_{LEVEL}"].tolist())
     assert timeline[f"reading_{LEVEL}"].notna().tolist() == steps[f"arrived_{LEVEL}"].tolist()
     assert timeline["action_0"].tolist() == steps["action"].tolist()
+    assert timeline["action"].tolist() == [("low", HIGH)[action] for action in steps["action"]]
 
 
 def test_names_stay_text_in_figures_tables_and_file_names(ruled):
@@ -93,7 +94,7 @@ def test_names_stay_text_in_figures_tables_and_file_names(ruled):
     for picture in (file for file in files if file.suffix == ".svg"):
         assert picture.with_suffix(".csv") in files
         drawn.update(ElementTree.parse(picture).getroot().itertext())
-    assert {LEVEL, "($/h$)", HITS} <= drawn
+    assert {LEVEL, "($/h$)", HITS, HIGH} <= drawn
     for table in (file for file in files if file.suffix == ".csv"):
         assert not re.search(r'(^|,)"[=@+-]', table.read_text("utf-8"), re.M)
 

@@ -28,6 +28,10 @@ TESTS = [Measurement("quick", 1, ["a"]), Measurement("panel", 3, ["a", "b"])]
         (lambda: Domain(observers=[print]), "dict from names to functions"),
         (lambda: Domain(players={"steady": 2}), "dict from names to functions"),
         (lambda: Domain(observers={"learned": print}), "cannot be named 'learned'"),
+        (lambda: Domain(action_names="off"), "list of names, not 'off'"),
+        (lambda: Domain(action_names={"off": 1, "on": 0}), "in the order of the actions"),
+        (lambda: Domain(action_names=["on", "on "]), "has 'on' twice"),
+        (lambda: Domain(action_names=["on", ""]), "has a blank name"),
         (lambda: Domain(price_scale=-1), "price_scale must be"),
         (lambda: Mandatory("a", every=1.5), "every must be a whole number"),
         (lambda: RetestInterval("a", -4), "steps must be a whole number"),
@@ -39,6 +43,15 @@ TESTS = [Measurement("quick", 1, ["a"]), Measurement("panel", 3, ["a", "b"])]
 def test_a_slip_is_refused(declare, message):
     with pytest.raises(InputError, match=re.escape(message)):
         declare()
+
+
+@pytest.mark.parametrize(
+    ("name", "action", "called"),
+    [("heparin", 2, "keep"), ("sepsis", 5, "antibiotics + vasopressors"), ("hiv", 3, "both drugs")],
+)
+def test_the_medical_tasks_name_their_actions(name, action, called):
+    task = load_task(name)
+    assert task.domain.named_actions(task.action_space)[action] == called
 
 
 def test_a_simulator_that_lacks_a_method_is_told_so(tmp_path):

@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import pickletools
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 from gymnasium import spaces
 
 from lookout import Feature, InputError, Mandatory, Measurement, Outcome, TaskError
+from lookout.evaluation.files import draft_folder
 from tests.toy_tasks import Clock, Counter, priced
 
 PICKLES = ["observations", "observer_actions", "player_actions", "returns"]
@@ -166,6 +168,17 @@ def test_a_full_disk_leaves_the_old_export_whole(evaluate, tmp_path, monkeypatch
     with pytest.raises(TaskError, match="No space left"):
         evaluate(Clock(), episodes=9, out=tmp_path)
     assert contents() == before
+
+
+def test_an_export_clears_the_drafts_of_dead_writers_only(evaluate, tmp_path):
+    (mine := tmp_path / ".unfinished-thoughts").mkdir()
+    with draft_folder(tmp_path) as live:
+        (live / "steps.csv").write_text("half")
+        shutil.copytree(live.parent, tmp_path / ".unfinished-killed")  # The same, but not locked
+        evaluate(Clock(), out=tmp_path)
+        assert set(tmp_path.glob(".*")) == {mine, live.parent}
+        assert (live / "steps.csv").read_text() == "half"
+    assert list(tmp_path.glob(".*")) == [mine]
 
 
 def test_a_file_in_the_folders_place_is_refused(evaluate, tmp_path):

@@ -110,6 +110,16 @@ def test_groups_keep_their_names_and_their_patients(tmp_path):
     assert set(table["patients"]) == {10}
 
 
+def test_a_patient_is_grouped_by_what_it_is_in_each_condition(tmp_path):
+    study = made_up(tmp_path)
+    episodes = study.episodes
+    episodes.loc[episodes["condition"] == "price=2", "attribute_ward"] = "007"
+    episodes.loc[episodes["patient"] == 0, "attribute_ward"] = None
+    sizes = arm_table(study, "ward").groupby(["condition", "group"])["patients"].max()
+    assert sizes["price=1"].to_dict() == dict.fromkeys(WARDS, 10) | {"007": 9, "(missing)": 1}
+    assert sizes["price=2"].to_dict() == {"007": 39, "(missing)": 1}
+
+
 def test_an_event_that_never_came_is_not_certain_never_to(tmp_path):
     harm = arm_table(made_up(tmp_path)).query("metric == 'outcome_harm'").iloc[0]
     assert (harm["mean"], harm["low"], harm["high"]) == (0, 0, pytest.approx(0.0876, abs=1e-3))

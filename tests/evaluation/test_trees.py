@@ -1,7 +1,11 @@
+from dataclasses import replace
+
+import gymnasium as gym
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lookout import Domain
 from lookout.agents.pair import Observer, Order, Pair
 from lookout.agents.rules import rule_observer, rule_player
 from lookout.envs.seeds import Purpose
@@ -90,6 +94,15 @@ def test_clues_say_what_they_read_and_nothing_unbought():
     assert not {21.0, 31.0, 11.0} & set(np.abs(values))
     blind = clues_for(sensing.terms, np.ones(3), last_action=False)
     assert not any("action" in clue.ask(0) for clue in blind)
+
+
+def test_named_actions_are_asked_about_by_name():
+    terms = replace(started(Clock()).terms, action_space=gym.spaces.Discrete(4, start=-1))
+    names = Domain(action_names=["off", "low", "mid", "top"]).named_actions(terms.action_space)
+    _, off, *_, ordered = clues_for(terms, np.zeros(3), True, names)
+    assert off.ask(0) == 'Was the last action "off"?'
+    assert ordered.ask(0) == 'Was the last action "mid" or "top"?'
+    assert ordered.ask(-1) == 'Was the last action other than "off"?'
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

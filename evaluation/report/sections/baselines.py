@@ -116,8 +116,8 @@ def _against_rule(subject: Subject, trial: Trial) -> list[str]:
 
 def _against_trained(subject: Subject, arms: list[str]) -> list[str]:
     by_sign: dict[int, list[str]] = {1: [], -1: [], 0: []}
-    for arm in arms:
-        lead = subject.leads[subject.featured.name, arm, "net_return"]
+    leads = {arm: subject.leads[subject.featured.name, arm, "net_return"] for arm in arms}
+    for arm, lead in leads.items():
         margin = f" by {size_of(lead)}" if sign_of(lead) else ""
         by_sign[sign_of(lead)].append(arm_name(subject, arm) + margin)
     verbs = {1: "beats", -1: "loses to", 0: "cannot be told apart from"}
@@ -126,6 +126,9 @@ def _against_trained(subject: Subject, arms: list[str]) -> list[str]:
     steps = {trial.arm: trial.steps for trial in subject.study.done(subject.featured.name)}
     if any(steps[arm] < 0.9 * steps[LEARNED] for arm in arms):
         text += " The baselines had less training, which favours the learned pair."
+    if lone := [arm_name(subject, arm) for arm, lead in leads.items() if lead.seeds == 1]:
+        which = "This" if len(lone) == len(arms) else f"The comparison with {listed(lone)}"
+        text += f" {which} rests on one seed, and another may rank them otherwise."
     return [text] if clauses else []
 
 

@@ -30,6 +30,7 @@ def section(subject: Subject) -> Section:
     prices = {c.name: c.prices for c in subject.conditions}
     pairs = zip(orders["condition"], orders["measurement"], strict=True)
     orders.insert(2, "price", [prices[c].get(name, np.nan) for c, name in pairs])
+    orders = orders[orders["price"].notna()].copy()  # Conditions may have different price sheets.
     orders["low"] = orders["low"].clip(lower=0)
     means = orders.groupby("measurement", sort=False)["mean"].mean()
     names = means.sort_values(ascending=False, kind="stable").index.tolist()
@@ -72,7 +73,10 @@ def _table(subject: Subject, orders: pd.DataFrame, names: list[str]) -> Table:
     labels = [_described(sold[name]) if name in sold else name for name in names]
     if len(subject.conditions) > 1:
         headers = ["Orders an episode", *(c.name for c in subject.conditions)]
-        cells = [[with_interval(found[c.name, n]) for c in subject.conditions] for n in names]
+        cells = [
+            [with_interval(found.get((c.name, name))) or "not on sale" for c in subject.conditions]
+            for name in names
+        ]
         if all(c.prices == featured.prices for c in subject.conditions):
             headers.insert(1, "Price")
             cells = [[_price(subject, n), *row] for n, row in zip(names, cells, strict=True)]

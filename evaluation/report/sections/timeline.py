@@ -17,6 +17,8 @@ from lookout.evaluation.report.subject import Subject
 from lookout.evaluation.report.wording import count, number
 
 _MOST_FEATURES, _MOST_ACTIONS, _MOST_STEPS = 8, 6, 500
+_MOST_NAMES = 12
+_PANEL, _LINE = 0.72, 0.19  # Inches
 
 
 def section(subject: Subject) -> Section | None:
@@ -41,13 +43,15 @@ def section(subject: Subject) -> Section | None:
     if length > _MOST_STEPS:
         caption += f" Shown are the first {_MOST_STEPS} steps."
     whole = not isinstance(bench.terms.action_space, gym.spaces.Box)
-    draw = partial(_draw, features=features, whole_actions=whole)
-    chart = Chart("timeline", caption, numbers, draw, (WIDE, 0.9 + 0.72 * (len(features) + 2)))
+    names = _actions_to_name(bench.action_names, numbers["action_0"])
+    heights = [*[_PANEL] * len(features), max(_PANEL, _LINE * len(names)), _PANEL]
+    draw = partial(_draw, features=features, whole_actions=whole, names=names, heights=heights)
+    chart = Chart("timeline", caption, numbers, draw, (WIDE, 0.9 + sum(heights)))
     return Section("One episode", [Text(text), chart])
 
 
 def episode_table(bench: Bench, episode: int, steps: int, features: list[Feature]) -> pd.DataFrame:
-    catalogue, rows = bench.terms.catalogue, []
+    catalogue, names, rows = bench.terms.catalogue, bench.action_names, []
     for moment in bench.play(keep_knowledge=True):
         row, known, step = episode - moment.first_episode, moment.known, moment.step
         if known is None or row >= len(moment.live):
@@ -61,6 +65,8 @@ def episode_table(bench: Bench, episode: int, steps: int, features: list[Feature
             cells[f"ordered_{feature.name}"] = int(ordered[index])
             cells[f"reading_{feature.name}"] = reading
         cells |= {f"action_{i}": part for i, part in enumerate(np.ravel(step.action[row]))}
+        if names:
+            cells["action"] = names[int(step.action[row])]
         rows.append(cells | {"task_reward": step.task_reward[row], "cost": step.cost[row]})
         if len(rows) == steps:
             break
@@ -76,10 +82,23 @@ def _features_to_show(bench: Bench, episode: "pd.Series[float]") -> list[Feature
     return [catalogue.features[i] for i in np.argsort(-bought, kind="stable")[:_MOST_FEATURES]]
 
 
+def _actions_to_name(names: dict[int, str], taken: "pd.Series[int]") -> dict[int, str]:
+    """From the lowest that was taken to the highest; of many, only some."""
+    spanned = [
+        (action, name) for action, name in names.items() if taken.min() <= action <= taken.max()
+    ]
+    return dict(spanned[:: 1 + max(len(spanned) - 1, 0) // _MOST_NAMES])
+
+
 def _draw(
-    figure: Figure, numbers: pd.DataFrame, features: list[Feature], whole_actions: bool
+    figure: Figure,
+    numbers: pd.DataFrame,
+    features: list[Feature],
+    whole_actions: bool,
+    names: dict[int, str],
+    heights: list[float],
 ) -> None:
-    *panels, actions, rewards = figure.subplots(len(features) + 2, sharex=True)
+    *panels, actions, rewards = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     steps, size = numbers["step"], 5.5 if len(numbers) <= 100 else 3.5
     lone = "." if len(numbers) == 1 else ""  # One step makes no line.
     legend = {}
@@ -104,12 +123,15 @@ def _draw(
         actions.step(steps, numbers[column], where="mid", color=colour, lw=width, marker=lone)
     shown = f"{min(len(parts), _MOST_ACTIONS)} of {len(parts)} parts" * (len(parts) > 1)
     _name(actions, "action", shown, whole_actions)
+    if names:  # They take the place of the panel's own name.
+        actions.set_yticks(list(names), [label(name, 40) for name in names.values()], color=INK)
+        actions.set_ylabel("")
     rewards.plot(steps, numbers["task_reward"], color=MUTED, linewidth=1.3, marker=lone)
     _name(rewards, "task reward", "", whole=False)
     rewards.set_xlabel("step")
     rewards.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     figure.legend(legend.values(), list(legend), loc="outside upper right", ncols=len(legend))
-    figure.align_ylabels()
+    figure.align_ylabels([*panels, rewards] if names else None)
 
 
 def _name(axes: Axes, name: str, unit: str, whole: bool) -> None:

@@ -20,23 +20,29 @@ _SHADES = LinearSegmentedColormap.from_list("orders", ["#f7f9fc", "#8db8e8", BLU
 
 def when_bought(subject: Subject, names: list[str]) -> list[Block]:
     benches = {condition: all_seeds[0] for condition, all_seeds in subject.benches.items()}
-    if not benches:
-        return []
     caption = "When each measurement is ordered, as a share of the episodes that reach that step."
     several, charts = len(benches) > 1, []
     for condition, bench in benches.items():
-        draw = partial(_draw_steps, title=condition * several)
-        size = (NARROW if several else WIDE, 1.0 + 0.25 * (len(names) + several))
-        name = f"timing {condition * several}"
-        charts.append(Chart(name, caption, _by_step(bench, names), draw, size))
+        if sold := _on_sale(bench, names):
+            draw = partial(_draw_steps, title=condition * several)
+            size = (NARROW if several else WIDE, 1.0 + 0.25 * (len(sold) + several))
+            name = f"timing {condition * several}"
+            charts.append(Chart(name, caption, _by_step(bench, sold), draw, size))
+    if not charts:
+        return []
     caption += " Each is the first seed's pair." * subject.is_sweep
     blocks: list[Block] = [Text("When in the episode", "heading")]
     blocks.append(Gallery(charts, caption) if several else charts[0])
     for bench in subject.featured_benches[:1]:
-        if responses := _price_charts(bench, names):
+        if responses := _price_charts(bench, _on_sale(bench, names)):
             caption = "Prices are drawn for each episode, and the observer sees them."
             blocks += [Text("At which price", "heading"), Gallery(responses, caption)]
     return blocks
+
+
+def _on_sale(bench: Bench, names: list[str]) -> list[str]:
+    """Conditions may have different price sheets."""
+    return [name for name in names if name in bench.terms.catalogue.measurement_names]
 
 
 def _by_step(bench: Bench, names: list[str]) -> pd.DataFrame:

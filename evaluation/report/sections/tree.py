@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from lookout.envs.safety import Forbid
+from lookout.envs.terms import Terms
 from lookout.evaluation.bench import Bench
 from lookout.evaluation.report.blocks import WIDE, Branch, Chart, Outline, Section, Table, Text
 from lookout.evaluation.report.drawing import BLUE, INK, MUTED, label
@@ -43,7 +45,7 @@ def section(subject: Subject) -> Section | None:
     finding = _finding(tree, original + seed, numbers, agreement(bench, tree))
     names = bench.terms.catalogue.measurement_names
     root = _branch(tree.root, names)
-    chart = _chart(root, _reading_aid(tree))
+    chart = _chart(root, _reading_aid(tree, bench.terms))
     introduction = (
         f"At each step, answer the questions from the top. The tree imitates {original}{seed}, "
         f"and was fitted on other episodes than the {bench.episodes:,} that the table below "
@@ -65,11 +67,15 @@ def _finding(tree: TreeObserver, original: str, numbers: pd.DataFrame, agreeing:
     )
 
 
-def _reading_aid(tree: TreeObserver) -> str:
-    aid = "Steps count from 0. A question about a reading that is not there yet is answered no."
+def _reading_aid(tree: TreeObserver, terms: Terms) -> str:
+    aid = "Steps count from 0. A question about a reading or action yet to come is answered no."
     if tree.repeats:
         when = "once its result is in" if tree.shows_results else "without waiting for its result"
         aid += f" After an order, start from the top again {when}, until nothing new is ordered."
+    if any(not isinstance(rule, Forbid) for rule in terms.safety_rules):
+        aid += " The safety rules come on top: they may add orders, or refuse them."
+    if terms.budget is not None or terms.step_budget is not None:
+        aid += " An order that the budget does not cover is refused."
     return aid
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from lookout.envs.terms import Terms
 from lookout.evaluation.bench import Bench
 from lookout.evaluation.report.blocks import WIDE, Block, Chart, Section, Table, Text
 from lookout.evaluation.report.drawing import BLUE, INK, ORANGE, margins, name_rows
@@ -34,6 +35,7 @@ def section(subject: Subject) -> Section | None:
     benches, blocks, findings = subject.featured_benches, list[Block](), []
     metrics = subject.played_metrics
     if len(withheld := withheld_losses(benches, metrics)):
+        mandatory = _still_ordered(benches[0].terms)
         blocks += [
             Text("Withheld from the trained pair", "heading"),
             Text(
@@ -42,9 +44,9 @@ def section(subject: Subject) -> Section | None:
                 "the loss may be far larger than the measurement's worth."
             ),
             *_shown("withheld", withheld, metrics, BLUE),
-            *_remarks(benches),
+            *(Text(remark, "note") for remark in (*_never_ordered(benches), *mandatory)),
         ]
-        findings.append(_finding(withheld, "With no retraining"))
+        findings.append(" ".join([_finding(withheld, "With no retraining"), *mandatory]))
 
     retrained = worth_table(subject.study).query("seeds > 0")
     featured = retrained[retrained["condition"] == subject.featured.name]
@@ -93,7 +95,7 @@ def _shown(name: str, losses: pd.DataFrame, metrics: list[str], colour: str) -> 
     net = _net_losses(losses)[: _MOST_WITHHELD + 1]
     found = estimates(losses, "measurement", "metric")
     rows = [
-        [measurement, *(with_interval(found[measurement, metric], True) for metric in metrics)]
+        [measurement, *(with_interval(found.get((measurement, m)), True) for m in metrics)]
         for measurement in net["measurement"]
     ]
     headers = ["With minus without", *(capitalized(metric_name(metric)) for metric in metrics)]
@@ -119,15 +121,16 @@ def _draw(figure: Figure, numbers: pd.DataFrame, colour: str, axis: str) -> None
     right.spines[:].set_visible(False)
 
 
-def _remarks(benches: Sequence[Bench]) -> list[Text]:
-    terms, remarks = benches[0].terms, []
-    names = terms.catalogue.measurement_names
+def _never_ordered(benches: Sequence[Bench]) -> list[str]:
+    names = benches[0].terms.catalogue.measurement_names
     unused = [n for n in names if not any(b.results[f"orders_{n}"].any() for b in benches)]
-    if unused:
-        remarks.append(f"Never ordered in these episodes, and so not tried: {listed(unused)}.")
-    if mandatory := still_mandatory(withholding(terms, names)):
-        remarks.append(f"Safety rules still order {listed(mandatory)} when they require it.")
-    return [Text(remark, "note") for remark in remarks]
+    return [f"Never ordered in these episodes, and so not tried: {listed(unused)}."] * bool(unused)
+
+
+def _still_ordered(terms: Terms) -> list[str]:
+    """Without this remark, a mandatory test would seem to be worth nothing."""
+    names = still_mandatory(withholding(terms, terms.catalogue.measurement_names))
+    return [f"Safety rules still order {listed(names)} when they require it."] * bool(names)
 
 
 def _by_condition(retrained: pd.DataFrame) -> Table:

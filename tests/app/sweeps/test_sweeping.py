@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import lookout
 from examples.tank import Tank
+from lookout.app.report_subjects import Reader
 from lookout.evaluation.study import Study, arm_table, findings
-from tests.app.support import edit_json
+from tests.app.support import edit_json, saved_settings
 from tests.app.sweeps.support import CLINIC, CLINIC_FILE, brief_sweep, runs_in
 
 CHEAP, DEAR = "price_scale=1", "price_scale=50"
@@ -82,6 +84,64 @@ def test_a_trial_is_the_run_that_train_makes(study):
     alone = lookout.evaluate(run, episodes=200, export=False)["net_return"]["mean"]
     trial = study.episodes.query("condition == @DEAR and arm == 'learned' and seed == 1")
     assert trial["net_return"].mean() == pytest.approx(alone)
+
+
+def test_the_report_sets_the_learned_pair_against_every_baseline(study):
+    made = lookout.report(study.path, episodes=8)
+    text = " ".join(made["findings"])
+    assert f"the findings are at {CHEAP}." in text and "(usual-care + believe)" in text
+    assert "Of 14 comparisons with a baseline" in text and "had less training" in text
+    assert "one seed" not in text
+    drawn = pd.read_csv(study.path / "report" / "frontier.csv").set_index(["condition", "arm"])
+    assert len(drawn) == 2 * 8
+    assert drawn["mean"].to_dict() == pytest.approx(
+        means(study, "task_return")[drawn.index].to_dict()
+    )
+
+
+def test_a_report_on_varied_sheets_and_maskings_with_a_cohort_and_a_safety_rule():
+    Path("both.csv").write_text("measurement,price\nill,0.1\ndecoy,0.3\n")
+    Path("one.csv").write_text("measurement,price\ndecoy,0.4\n")
+    Path("ward.csv").write_text("id,label:site\na,north\nb,\nc,south\n")
+    vary = {"prices": ["both.csv", "one.csv"], "masking": ["serial", "joint"]}
+    swept = brief_sweep(vary=vary, cohort="ward.csv", episodes=12, task_args={"mandatory": True})
+    compared = {
+        (row["condition"], row["other"], row["metric"]) for row in swept.summary["findings"]
+    }
+    first = "prices=both.csv, masking=serial"
+    assert (first, "prices=both.csv, masking=joint", "net_return") in compared
+    assert (first, "prices=one.csv, masking=serial", "net_return") not in compared
+
+    made = lookout.report(swept, episodes=8, condition="prices=one.csv, masking=serial")
+    text, page = " ".join(made["findings"]), Path(made["report"]).read_text("utf-8")
+    assert "against prices=one.csv, masking=joint, net return is" in text
+    assert "Safety rules still order decoy" in text and "never buys ill" not in text
+    assert "not on sale" in page and "safety rules come on top" in page
+    assert "evaluated on a cohort" in made["warnings"][0]
+
+
+def test_the_report_of_a_sheet_describes_the_tasks_own_price_scale():
+    Path("dear.csv").write_text("measurement,price\nill,40\n")
+    rules = {"observer": "usual-care", "player": "believe"}
+    study = Study.load(brief_sweep(prices="dear.csv", price_scale=[0.01, 1], **rules))
+    assert Reader(2, 0, None, None, None, False).sweep(study, None).featured.name == CHEAP
+
+
+def test_baselines_match_the_spend_of_a_deterministic_observer():
+    """Barely trained, it orders now and then by chance, and its likeliest choice is to wait."""
+    swept = brief_sweep(baselines=True, deterministic=True, learning_rate=1e-9, episodes=200)
+    cost = means(Study.load(swept), "cost")["default"]
+    assert cost["random"] == pytest.approx(cost["learned"], abs=0.15)
+
+
+@pytest.mark.parametrize("learner", [{"algo": "sac", "batch": 8}, {"engine": "sb3"}], ids=str)
+def test_other_learners_get_baselines_of_their_own_kind(learner):
+    sizes = {"steps": 32, "envs": 4, "phase_steps": 16}
+    swept = brief_sweep(baselines=True, remove="decoy", **learner | sizes)
+    study = Study.load(swept)
+    assert not swept.summary["failed"]
+    for arm in ("learned", "full", "random", "without decoy"):
+        assert saved_settings(study.run_of(study.done(arm=arm)[0])).items() >= learner.items()
 
 
 def test_running_it_again_does_only_what_is_missing(study):
@@ -199,7 +259,7 @@ def test_a_recheck_refuses_mistakes_and_other_peoples_code(study, cli, monkeypat
         (["--info=rigth:sum"], "Did you mean 'right'"),
         (["--cohort=nobody.csv"], "nobody.csv"),
         (["--send=nothing.csv"], "There is no file"),
-        (["--ray=127.0.0.1:1"], "pip install 'lookout-rl[ray]'"),
+        (["--ray=127.0.0.1:1"], "pip install '.[ray]'"),
         *(([f"--ray={bad}"], "never starts a cluster") for bad in ("", "local", "None", ":1")),
     ],
 )
