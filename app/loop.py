@@ -128,14 +128,14 @@ class Loop:
                 wandb.upload(checkpoints.best_path)
 
     def _train(self, session: _Session) -> None:
-        trainer, stop, warned = self.trainer, session.stop, False
+        trainer, stop, too_long = self.trainer, session.stop, 0
         self._saved_at = time.monotonic()
         began = self._saved_at - self._seconds
         self._evaluate_if_due(session)
         while not trainer.finished and stop.signal_number is None:
             took = self._iterate(session, began)
-            if took > PROMISED_SECONDS and not warned:
-                warned = True
+            too_long += took > PROMISED_SECONDS
+            if took > PROMISED_SECONDS and too_long == 2:  # The first may have been compiling.
                 warn(
                     f"A rollout took {took:,.0f} s. Checkpoints are written between rollouts, so a "
                     "stop can cost that much. A run with fewer --envs saves more often."

@@ -98,16 +98,14 @@ def load_task(
 
 def watched(task: Task, timeout: float) -> Task:
     """The same task, failing where a step or reset takes over `timeout` seconds, in any process."""
-    make = task.make_batch
-    if isinstance(make, _GymBatches):
-        make = replace(make, timeout=timeout)
+    if isinstance(task.make_batch, _GymBatches):
+        task = replace(task, make_batch=replace(task.make_batch, timeout=timeout))
+    return replace(task, make_batch=_WatchedBatches(task, timeout))
 
-    def make_batch(size: int, workers: int) -> Batch:
-        if (workers > 0 and not task.batched) or not can_interrupt():
-            return make(size, workers)
-        return cast(Batch, WatchedBatch(task.name, partial(make, size, workers), size, timeout))
 
-    return replace(task, make_batch=make_batch)
+def unwatched(task: Task) -> Task:
+    """For use in a user's own program, which Lookout must not interrupt or kill."""
+    return task.make_batch.task if isinstance(task.make_batch, _WatchedBatches) else task
 
 
 def task_names() -> list[str]:
@@ -253,3 +251,15 @@ class _GymBatches:
         if workers > 0:
             return WorkerBatch(name, make_env, size, workers, self.timeout)
         return GymBatch(name, make_env, size)
+
+
+@dataclass(frozen=True)
+class _WatchedBatches:
+    task: Task
+    timeout: float
+
+    def __call__(self, size: int, workers: int) -> Batch:
+        make = partial(self.task.make_batch, size, workers)
+        if (workers > 0 and not self.task.batched) or not can_interrupt():
+            return make()
+        return cast(Batch, WatchedBatch(self.task.name, make, size, self.timeout))

@@ -1,5 +1,6 @@
 """A `Batch` whose every call has a time limit."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -18,7 +19,11 @@ class WatchedBatch:
     """Builds a batch of `size` rows, and passes on all its attributes, methods and arguments."""
 
     def __init__(self, name: str, make: Callable[[], Batch], size: int, timeout: float) -> None:
-        self._timeout = timeout
+        if "numba" in sys.modules:  # It is slow to import, and a task that uses it has done so.
+            from lookout.envs.watchdog.compiling import exempt_compiling
+
+            exempt_compiling()
+        self._timeout = self._close_timeout = timeout
         self._timer = Timer(name, size)
         try:
             self._batch = self._timer.call(b"start", max(timeout, _LEAST_START_TIMEOUT), make)
@@ -42,7 +47,7 @@ class WatchedBatch:
     def close(self) -> None:
         try:
             with suppress(TaskError):  # A broken task must not hide why it broke.
-                self._call(b"close", self._batch.close)
+                self._timer.call(b"close", self._close_timeout, self._batch.close)
         finally:
             self._timer.close()
 
@@ -55,6 +60,6 @@ class WatchedBatch:
         try:
             return self._timer.call(name, self._timeout, partial(method, *values, **named))
         except TaskError:
-            # Only `close` follows, and it may wait for the same thing.
-            self._timeout = min(self._timeout, _CLOSE_TIMEOUT_AFTER_FAULT)
+            # `close` may wait for the same thing.
+            self._close_timeout = min(self._timeout, _CLOSE_TIMEOUT_AFTER_FAULT)
             raise

@@ -1,5 +1,6 @@
 """Calls a task's code under a time limit, which a `sentinel` process enforces."""
 
+import math
 import mmap
 import os
 import signal
@@ -38,15 +39,15 @@ class Timer:
     _usual_handler: ClassVar[Any] = None
 
     def __init__(self, task: str, rows: int) -> None:
-        self._task = task
-        self._calls = 0
+        self._task, self._owner = task, os.getpid()
+        self._calls, self._limit = 0, math.inf
         self._interruption: BaseException | None = None
         with _shared_file() as file:
             file.write(bytes(STEPS_OFFSET + 8 * rows))
             file.flush()
             self._board = mmap.mmap(file.fileno(), 0)
             process = _start_sentinel(file.fileno(), task)
-        self._stop = weakref.finalize(self, _stop_sentinel, process, os.getpid())
+        self._stop = weakref.finalize(self, _stop_sentinel, process, self._owner)
         self.steps = np.frombuffer(self._board, np.int64, offset=STEPS_OFFSET)
         # SIGURG is rarely used, and does no harm where it is not handled.
         if (usual := signal.signal(signal.SIGURG, _on_signal)) is not _on_signal:
@@ -55,8 +56,9 @@ class Timer:
 
     def call(self, method: bytes, limit: float, work: Callable[[], Any]) -> Any:
         """What `work` returns; a TaskError if it takes over `limit` seconds, or calls sys.exit."""
-        self._calls += 1
-        self._interruption = None
+        if not self._is_owner():
+            return work()
+        self._calls, self._limit, self._interruption = self._calls + 1, limit, None
         try:
             try:
                 CALL.pack_into(self._board, 0, self._calls, limit, method)
@@ -72,11 +74,25 @@ class Timer:
             raise failure(self._task, when, error) from error
         return result
 
+    @classmethod
+    def restart_clocks(cls, running: bool) -> None:
+        """Time the call in progress afresh, or until further notice not at all."""
+        for timer in list(cls._open):
+            call, _, method = CALL.unpack_from(timer._board)
+            if call and timer._is_owner():
+                timer._calls += 1
+                limit = timer._limit if running else math.inf
+                CALL.pack_into(timer._board, 0, timer._calls, limit, method)
+
     def close(self) -> None:
         self._stop()
         self._open.discard(self)
         if not self._open and can_interrupt():
             signal.signal(signal.SIGURG, Timer._usual_handler)
+
+    def _is_owner(self) -> bool:
+        """A fork or another thread shares the board, but the sentinel would not strike at them."""
+        return os.getpid() == self._owner and can_interrupt()
 
     def _interrupt_if_overdue(self) -> None:
         call, limit, _ = CALL.unpack_from(self._board)
@@ -92,7 +108,7 @@ def _on_signal(*_: object) -> None:
 
 
 def _shared_file() -> IO[bytes]:
-    if sys.platform == "linux":  # In memory, so that a full disk does not matter.
+    if hasattr(os, "memfd_create"):  # In memory, so that a full disk does not matter.
         return os.fdopen(os.memfd_create("lookout-watchdog"), "r+b")
     return tempfile.TemporaryFile()
 

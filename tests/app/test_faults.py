@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
+from numba.core.compiler_lock import global_compiler_lock
 
 import lookout
 from lookout.app import loop
@@ -30,7 +32,10 @@ from tests.app.support import (
     saved_settings,
     steps_saved,
 )
+from tests.app.unhurried import unhurried  # noqa: F401
 from tests.envs.test_workers import is_gone
+
+pytestmark = pytest.mark.usefixtures("unhurried")
 
 FAULTY = Path(__file__).with_name("faulty_tasks.py")
 DRIFT, COUNTER = f"{FAULTY}:FaultyDrift", f"{FAULTY}:FaultyCounter"
@@ -77,11 +82,13 @@ def helper():
 def files_limited_to(size):
     """The system refuses to write more, as on a full disk."""
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "dont_write_bytecode", True)  # An import would leave half a .pyc.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def contents(folder):
@@ -122,11 +129,11 @@ def test_a_hang_in_validation_ends_the_run_and_loses_no_training(cli, fault, who
 
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_gymnasium_task_may_hang_in_training_or_evaluation(cli, fault, workers):
-    words = ["train", COUNTER, *flags(workers=workers, step_timeout=1, price=0), "--out", "run"]
+    words = ["train", COUNTER, *flags(workers=workers, step_timeout=2, price=0), "--out", "run"]
     for command in (words, ["eval", "run", "--workers", workers]):
         with fault("sleep:1:3"):
             answer = cli(*command)
-        assert answer.status == 1 and "no answer for 1 s" in answer.err
+        assert answer.status == 1 and "no answer for 2 s" in answer.err
         assert "FaultyCounter failed at step 2 of an episode" in answer.err
 
 
@@ -159,6 +166,36 @@ def test_only_time_inside_one_call_counts_and_everything_is_passed_on():
         with pytest.raises(lookout.TaskError, match=r"Slow failed in wait: .*no answer for 1 s"):
             batch.wait(600, answer=0)
     assert signal.getsignal(signal.SIGURG) == usual
+
+
+class Runner:
+    def run(self, function, *arguments):
+        return function(*arguments)
+
+    def close(self):
+        pass
+
+
+def test_compiling_does_not_count_and_a_hang_after_it_does():
+    compiled = []
+
+    def compile_then_hang():
+        with global_compiler_lock:
+            with global_compiler_lock:
+                pass
+            threading.Event().wait(1.5)
+        compiled.append(True)
+        threading.Event().wait(600)
+
+    with closing(WatchedBatch("Runner", Runner, 1, timeout=1)) as batch:
+        with pytest.raises(lookout.TaskError, match="no answer for 1 s"):
+            batch.run(compile_then_hang)
+        assert compiled
+
+
+def test_a_slow_call_from_another_thread_does_not_interrupt_the_main_one():
+    with closing(WatchedBatch("Runner", Runner, 1, 0.1)) as batch, ThreadPoolExecutor(1) as pool:
+        assert pool.submit(batch.run, threading.Event().wait, 0.6).result() is False
 
 
 SUSPENDED = """

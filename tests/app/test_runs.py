@@ -1,10 +1,10 @@
 import json
-import multiprocessing
 import os
 import signal
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 
@@ -12,7 +12,6 @@ import lookout
 from lookout.app import loop
 from lookout.app.storage.folder import locked
 from tests.app.support import (
-    LOOKOUT,
     TASKS,
     TINY,
     assert_same_run,
@@ -23,7 +22,10 @@ from tests.app.support import (
     saved_settings,
     steps_saved,
 )
+from tests.app.unhurried import UNHURRIED_LOOKOUT, unhurried  # noqa: F401
 from tests.app.user_tasks import Counter, unpaid
+
+pytestmark = pytest.mark.usefixtures("unhurried")
 
 DRIFT, COUNTER = f"{TASKS}:Drift", f"{TASKS}:Counter"
 
@@ -77,8 +79,8 @@ def test_ctrl_c_saves_and_resume_is_exact(cli, monkeypatch, settings):
 
 def test_resume_is_exact_after_sigterm_and_then_sigkill(cli):
     def signalled(words, when):
-        environment = os.environ | {"DRIFT_SIGNAL": when}
-        return subprocess.run([*LOOKOUT, *words], env=environment, capture_output=True, text=True)
+        command, environment = [*UNHURRIED_LOOKOUT, *words], os.environ | {"DRIFT_SIGNAL": when}
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
 
     cli.ok(*drift(out="whole"))
     ended = signalled(drift(out="run"), "SIGTERM:11")
@@ -102,8 +104,9 @@ def test_a_finished_run_can_be_given_more_steps(cli, run):
 def test_a_failed_run_keeps_a_checkpoint_and_no_child(cli, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     words = flags(workers=1, evaluations=1, price=0, out="run")
+    children = set(psutil.Process().children())
     assert cli("train", COUNTER, "--task-arg", "fail_after=20", *words).status == 1
-    assert not multiprocessing.active_children()
+    assert set(psutil.Process().children()) <= children
     assert steps_saved("run") == [64, 128]
     assert cli.json("eval", "run", "--episodes", 2)["step"] == 128
     edit_json(Path("run/settings.json"), workers=0)

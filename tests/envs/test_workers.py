@@ -45,7 +45,7 @@ class Noisy(gym.Env):
 
 
 def is_gone(pid):
-    for _ in range(200):
+    for _ in range(1200):
         try:
             if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
                 return True
@@ -98,7 +98,8 @@ def test_a_task_that_cannot_be_sent_is_refused_with_advice():
     ],
 )
 def test_a_fault_in_one_worker_ends_them_all(fault, message):
-    batch = load_task(Noisy, {"at_third_step": fault}, timeout=2).make_batch(2, 2)
+    timeout = 2 if "no answer" in message else 300
+    batch = load_task(Noisy, {"at_third_step": fault}, timeout=timeout).make_batch(2, 2)
     batch.seed(0)
     batch.reset(np.arange(2))
     with pytest.raises(TaskError, match=f"Noisy failed at step 2 of an episode: .*{message}"):

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import psutil
 import pytest
 from gymnasium.utils import env_checker
 from hypothesis import given, settings
@@ -111,7 +112,7 @@ def test_only_a_limit_outside_the_problem_is_bootstrapped(task, flags, role, par
         env.step(action)
 
 
-@settings(max_examples=15, deadline=None)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(
     role=st.sampled_from(["observer", "player"]),
     step=st.integers(0, 6),
@@ -157,8 +158,10 @@ def test_recurrent_ppo_trains_through_sb3s_wrappers(role, partner):
 
 def test_a_runs_agent_is_a_partner_on_that_runs_terms():
     run = lookout.train("cartpole", "run", quiet=True, masking="adaptive", price=2, **TINY)
+    children = set(psutil.Process().children())
     for role, partner, price in (("player", run, None), ("observer", "run", 3)):
         env = lookout.role_env("cartpole", role, partner, price=price)
+        assert set(psutil.Process().children()) <= children  # No watchdog in a user's program
         env.reset(seed=0)
         infos = [env.step(np.ones(env.action_space.shape))[4] for _ in range(5)]
         assert sum(i["cost"] for i in infos) == (price or 2) * sum(
