@@ -1,5 +1,6 @@
 """From settings to a pair with SB3's networks in it: stock ones to train, or a user's own."""
 
+from collections.abc import Collection
 from typing import Any
 
 from gymnasium import spaces
@@ -11,11 +12,12 @@ from lookout.agents.rules import rule_observer, rule_player
 from lookout.agents.sb3.acting import SB3Pair
 from lookout.agents.sb3.algorithms import Recipe, is_on_policy
 from lookout.agents.sb3.frozen import FrozenPlayer
-from lookout.agents.sb3.stock import StockObserver, StockPlayer, player_controls
+from lookout.agents.sb3.stock import StockAgent, StockObserver, StockPlayer, player_controls
 from lookout.agents.seat import observer_controls
 from lookout.app.compute import device_named
+from lookout.app.config.sac_settings import SACSettings
 from lookout.app.config.sb3_settings import CONTINUOUS, DISCRETE, algorithm_of
-from lookout.app.config.settings import Settings
+from lookout.app.config.settings import PPOSettings, Settings
 from lookout.app.display.console import warn
 from lookout.app.schedules import ppo_options
 from lookout.envs.domain import Domain
@@ -23,6 +25,13 @@ from lookout.envs.errors import InputError
 from lookout.envs.terms import Terms
 
 _ACTION_NOISE = 0.1  # DDPG and TD3 explore by nothing else, and SB3 gives them none.
+
+# The argument that each of the learners' settings becomes, if the algorithm has it.
+_ON_POLICY = {name: name for name in ("learning_rate", "gae_lambda", "clip_range", "max_grad_norm")}
+_ON_POLICY |= {"epochs": "n_epochs", "minibatches": "batch_size"}
+_OFF_POLICY = {"sac_learning_rate": "learning_rate", "tau": "tau", "updates_per_step": "train_freq"}
+_OFF_POLICY |= {"batch": "batch_size", "replay": "buffer_size", "warmup_steps": "learning_starts"}
+_ALWAYS_USED = ("envs", "rollout", "gamma", "price_warmup")
 
 
 def frozen_player(settings: Settings, terms: Terms) -> FrozenPlayer:
@@ -58,6 +67,24 @@ def stock_pair(settings: Settings, domain: Domain, terms: Terms, player: Player 
     else:
         observer = rule_observer(settings.observer, domain, terms.catalogue)
     return SB3Pair(observer, player)
+
+
+def unused_settings_warnings(chosen: Collection[str], settings: Settings, pair: Pair) -> list[str]:
+    """Name those that the user gave and that reach no model. A preset's are passed over."""
+    recipes = [one.recipe for one in (pair.player, pair.observer) if isinstance(one, StockAgent)]
+    used = set(_ALWAYS_USED)
+    if settings.learning_rate == settings.sac_learning_rate:  # One flag may set both.
+        used.add("learning_rate")
+    for recipe in recipes:
+        entropy = {"observer_ent_coef" if recipe.role == "observer" else "ent_coef": "ent_coef"}
+        table = _ON_POLICY | entropy if is_on_policy(recipe.algorithm) else _OFF_POLICY
+        used |= {name for name, argument in table.items() if argument in recipe.arguments}
+    for_learners = PPOSettings.model_fields | SACSettings.model_fields
+    unused = [name for name in for_learners if name in chosen and name not in used]
+    if not (recipes and unused):
+        return []
+    models = " and ".join(f"the {recipe.role}'s {recipe.algorithm}" for recipe in recipes)
+    return [f"These settings have no effect on {models} from SB3: {', '.join(unused)}."]
 
 
 def _recipe(settings: Settings, terms: Terms, role: Role) -> Recipe:

@@ -15,7 +15,7 @@ from lookout.agents.sb3.vec_env import RoleVecEnv
 from lookout.app.compute import torch_seeded
 from lookout.app.config.settings import Settings
 from lookout.app.preflight import _require_memory as require_memory
-from lookout.app.schedules import active_roles, ppo_options
+from lookout.app.schedules import ppo_options
 from lookout.app.trainer import Trainer
 from lookout.envs.arrays import Floats
 from lookout.envs.sensing import Sensing, Step
@@ -47,8 +47,7 @@ class SB3Trainer(Trainer):
 
     def iterate(self) -> dict[str, Any]:
         """One rollout of one role, and its updates."""
-        settings = self.settings
-        (role,) = active_roles(settings, self.stock, self.steps)
+        settings, role = self.settings, self._active_role()
         options = ppo_options(settings, self.terms, role, self.progress)
         scheduled = {"ent_coef": options.ent_coef, "gae_lambda": options.gae_lambda}
         steps = min(settings.envs * settings.rollout, settings.steps - self.steps)
@@ -66,6 +65,14 @@ class SB3Trainer(Trainer):
         for role, learner in self.stock.items():
             learner.load_state_dict(saved["stock"][role])
         return super().load_state_dict(saved)
+
+    def _active_role(self) -> Role:
+        """The one with fewer phases behind it. Each counts its own, since rollouts may differ."""
+        settings = self.settings
+        rollout = settings.envs * settings.rollout
+        phase = rollout * (min(settings.phase_steps, settings.steps // 2) // rollout or 1)
+        roles = sorted(self.stock, reverse=True)  # The player first
+        return min(roles, key=lambda role: self.stock[role].model.num_timesteps // phase)
 
     def _record_and_pay(self, role: Role, step: Step) -> Floats:
         known = self.collector.sensing.known

@@ -69,14 +69,19 @@ def train(
     if resolved.init:
         earlier = earlier or RunFolder.open(resolved.init)
         warnings += warm_start(pair, earlier, loaded, terms, resolved)
+    if resolved.engine == "sb3":
+        from lookout.app.sb3_pair import unused_settings_warnings
+
+        warnings += unused_settings_warnings(chosen, resolved, pair)
 
     with open_loop(resolved, loaded, terms, pair, shaping) as loop:
+        first_state = loop.state_dict()  # It may refuse the input, so before any folder exists.
         record, saved_settings = described(loaded, terms, resolved, list(live))
         for warning in warnings:
             warn(warning)
         with StopRequest() as stop, claimed(out, loaded.name) as path:
             folder = RunFolder(path, record, saved_settings)
-            Checkpoints(path, warn).save(loop.state_dict())
+            Checkpoints(path, warn).save(first_state)
             folder.write()
             if not quiet and loop.trainer.finished:
                 say(f"No role learns, so {path} only records the pair, to be evaluated.")

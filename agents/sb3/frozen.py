@@ -41,14 +41,14 @@ class FrozenPlayer(SB3Agent, Player):
     def __init__(
         self, files: Sequence[str], sha256: str, samples: bool, terms: Terms, device: torch.device
     ) -> None:
-        self._files, self._sha256, self._samples = files, sha256, samples
+        self._files, self._sha256, self._samples = files, sha256.lower(), samples
         self._terms, self._device = terms, device
         self._contents: list[bytes] = []
         self._network: BasePolicy | None = None
         originals: list[bytes] = []
         with suppress(InputError):
             originals = read_files(files)
-        if digest(originals) == sha256:
+        if digest(originals) == self._sha256:
             self._load(originals)
 
     @property

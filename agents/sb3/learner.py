@@ -123,9 +123,8 @@ class StockLearner:
         """Tell the model where the episodes stand, so that `learn` does not reset them."""
         model, memories = self.model, self._context.memories
         model._last_obs = self._view.take_over()
-        model._last_episode_starts = np.zeros(
-            model.n_envs, bool
-        )  # Memories are blank there anyway.
+        # Where an episode does start, the memories are blank already.
+        model._last_episode_starts = np.zeros(model.n_envs, bool)
         if self._lstms[1] in memories:
             states = [lstm_state(memories[name]) for name in self._lstms]
             on_device = _converted(

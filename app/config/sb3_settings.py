@@ -25,10 +25,6 @@ _FIXED = {
     "init": (None, "it starts from new networks. To train beside a run, use lookout.role_vec_env"),
     "target_spend": (None, "it cannot steer an SB3 observer's odds. Set a --budget"),
     "privileged_critic": (False, "SB3's critics see only what its policies see"),
-    "sharpening": (0.0, "SB3's losses have no such penalty"),
-    "recency": (0.0, "SB3 replays all turns equally often"),
-    "opening_price": (1.0, "SB3's replay keeps rewards as they were paid"),
-    "n_step": (1, "phases leave gaps in a role's replay, which SB3 would sum across"),
 }
 
 

@@ -250,6 +250,7 @@ def test_categories_and_settings_that_do_not_fit_are_refused(cli):
     assert "a category from 0 to 1" in cli.refused(*train, "--player=policy.zip")
     assert "but the files have" in cli.refused(*train, "--player=policy.zip", "--player-sha256=ab")
     assert "--player FILE.zip" in cli.refused(*train, "--vec-normalize=policy.zip")
+    assert not Path("runs").exists()
 
 
 def test_a_schedule_that_cannot_be_unpickled_does_not_matter(cartpole_files):
