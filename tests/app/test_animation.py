@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,18 @@ def test_the_frames_show_the_state_and_the_mask_of_the_first_exported_episode():
     for line, name in enumerate(["x", "noise"]):
         newest = [frame[343 + 18 * line, 503] for frame in drawn]
         assert [blue - red > 100 for red, _, blue in newest] == steps[f"arrived_{name}"].tolist()
+
+
+def test_the_caption_names_the_action():
+    class Named(Lamp):
+        domain = replace(Lamp.domain, action_names=["a long way down", "a long way up"])
+
+    run = lookout.train(Lamp, "run", quiet=True, observer="full", player="random", **TINY)
+    ends = []
+    for task in (Lamp, Named):
+        lookout.evaluate(run, task=task, episodes=1, max_episode_steps=2, animation="lamp.gif")
+        ends.append(np.nonzero(frames("lamp.gif")[0][312:330] < 128)[1].max())
+    assert ends[1] > ends[0] + 50
 
 
 def test_a_gymnasium_task_is_drawn_without_a_screen(cli, run, monkeypatch):

@@ -33,6 +33,7 @@ def test_the_tutorial_leads_from_a_simulator_to_a_report_and_a_deployed_pair(cli
         printed[command] = cli.ok(command, *words, *smaller.get(command, [])).out
     assert re.search(r"clay +4 .*\nsand +4 ", printed["eval"])
     assert "probe" in Path("study/report.html").read_text()
+    assert "rests on one seed" in " ".join(printed["report"].split())
 
     Path("field.py").unlink()
     answers = itertools.cycle(["52.5", "", "6"])

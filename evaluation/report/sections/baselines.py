@@ -9,6 +9,7 @@ from lookout.evaluation.report.wording import (
     count,
     listed,
     metric_name,
+    number,
     outcomes_compared,
     sign_of,
     size_of,
@@ -123,6 +124,10 @@ def _against_trained(subject: Subject, arms: list[str]) -> list[str]:
     verbs = {1: "beats", -1: "loses to", 0: "cannot be told apart from"}
     clauses = [f"{verbs[sign]} {listed(names)}" for sign, names in by_sign.items() if names]
     text = f"In net return, the learned pair {'. It '.join(clauses)}."
+    unclear = [lead for lead in leads.values() if not sign_of(lead)]
+    # Without its bound, a vague comparison would read as a tie.
+    if bounds := [end for lead in unclear for end in (-lead.low, lead.high) if end > 0]:
+        text += f" There the intervals allow a difference of up to {number(max(bounds))}."
     steps = {trial.arm: trial.steps for trial in subject.study.done(subject.featured.name)}
     if any(steps[arm] < 0.9 * steps[LEARNED] for arm in arms):
         text += " The baselines had less training, which favours the learned pair."

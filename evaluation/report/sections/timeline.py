@@ -123,9 +123,10 @@ def _draw(
         actions.step(steps, numbers[column], where="mid", color=colour, lw=width, marker=lone)
     shown = f"{min(len(parts), _MOST_ACTIONS)} of {len(parts)} parts" * (len(parts) > 1)
     _name(actions, "action", shown, whole_actions)
-    if names:  # They take the place of the panel's own name.
+    if names:  # They need the margin, so the panel's own name goes on top.
         actions.set_yticks(list(names), [label(name, 40) for name in names.values()], color=INK)
         actions.set_ylabel("")
+        actions.set_title("action", size=9.5, weight="normal", pad=1)
     rewards.plot(steps, numbers["task_reward"], color=MUTED, linewidth=1.3, marker=lone)
     _name(rewards, "task reward", "", whole=False)
     rewards.set_xlabel("step")

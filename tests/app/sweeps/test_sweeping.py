@@ -5,6 +5,7 @@ import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pytest
 import lookout
 from examples.tank import Tank
 from lookout.app.report_subjects import Reader
+from lookout.app.sweeps import questions
 from lookout.evaluation.study import Study, arm_table, findings
 from tests.app.support import edit_json, saved_settings
 from tests.app.sweeps.support import CLINIC, CLINIC_FILE, brief_sweep, runs_in
@@ -45,7 +47,8 @@ def test_a_sweep_finds_what_is_worth_buying_at_which_price(study):
     assert earned[CHEAP, "learned"] > 3.3 and earned[DEAR, "learned"] < 2.5
     assert cost[CHEAP, "full"] == pytest.approx(1.6) and cost[CHEAP, "none"] == 0
     assert earned[CHEAP, "usual-care + believe"] == 4
-    assert study.done(CHEAP, "fixed-any")[0].description == "ill at every step"
+    assert cost[CHEAP, "fixed-any"] > 0
+    assert study.done(DEAR, "fixed-any")[0].description == "nothing"
     worth = next(f for f in findings(study) if f.key[:3] == ("worth", CHEAP, "ill"))
     assert worth.difference.mean > 1
     assert not study.episodes.query("arm == 'without ill'")["orders_ill"].any()
@@ -127,11 +130,12 @@ def test_the_report_of_a_sheet_describes_the_tasks_own_price_scale():
     assert Reader(2, 0, None, None, None, False).sweep(study, None).featured.name == CHEAP
 
 
-def test_baselines_match_the_spend_of_a_deterministic_observer():
-    """Barely trained, it orders now and then by chance, and its likeliest choice is to wait."""
-    swept = brief_sweep(baselines=True, deterministic=True, learning_rate=1e-9, episodes=200)
-    cost = means(Study.load(swept), "cost")["default"]
-    assert cost["random"] == pytest.approx(cost["learned"], abs=0.15)
+def test_baselines_are_matched_to_the_observer_as_it_is_evaluated(monkeypatch):
+    """An observer that takes its likeliest choice may spend far less than one that samples."""
+    monkeypatch.setattr(questions, "total", played := Mock(wraps=questions.total))
+    brief_sweep(baselines=True, deterministic=True)
+    learned = [call.args for call in played.call_args_list if call.args[0].policies]
+    assert len(learned) > 2 and all(args[-1] is True for args in learned)
 
 
 @pytest.mark.parametrize("learner", [{"algo": "sac", "batch": 8}, {"engine": "sb3"}], ids=str)
