@@ -18,7 +18,11 @@ _NO_LAYERS = np.zeros((0, 0, 0), np.float32)
 
 
 class Actor(nn.Module):
-    """inputs -> embedding -> memory -> features -> the outputs that a head reads."""
+    """inputs -> embedding -> memory -> features -> the outputs that a head reads.
+
+    Attributes:
+        centre: The outputs at which the exploration bonus is highest.
+    """
 
     def __init__(self, input_size: int, output_size: int, hidden: int, memory: MemoryKind) -> None:
         super().__init__()
@@ -27,6 +31,7 @@ class Actor(nn.Module):
         self.memory = make_memory(memory, hidden)
         self.decide = _layer(hidden, hidden)
         self.emit = _layer(hidden, output_size, gain=0.01)  # All choices start equally likely.
+        self.centre: Floats = np.zeros(output_size, np.float32)
         self._viewed: tuple[int, twins.ActorWeights | None] = (0, None)
 
     @property
@@ -57,6 +62,9 @@ class Actor(nn.Module):
     @torch.no_grad()
     def shift_outputs(self, shift: Floats) -> None:
         self.emit[-1] += _tensor(shift.astype(np.float32), self.emit)
+
+    def centre_on_bias(self) -> None:
+        self.centre = self.emit[-1].numpy(force=True).copy()
 
     def arrays(self, part: str = "data") -> twins.ActorWeights:
         """NumPy views of each parameter's "data" or "grad"."""

@@ -137,7 +137,7 @@ class PPO:
             gradients = actor.arrays("grad"), critic.arrays("grad")
             weights = actor.arrays(), critic.arrays()
             return ppo_gradient.accumulate(
-                *gradients, *weights, head.layout, samples[:], columns, *coefficients
+                *gradients, *weights, head.layout, samples[:], columns, *coefficients, actor.centre
             )
         loss, record = ppo_loss(actor, critic, head, samples, columns, *coefficients)
         loss.backward()

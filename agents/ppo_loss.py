@@ -56,6 +56,10 @@ def ppo_loss(
     value_loss = 0.5 * (value - target).square()
     ent_coef, sharpening = bonus
     exploration = entropy + BARRIER_WEIGHT * barrier
+    if actor.centre.any():
+        shift = torch.from_numpy(actor.centre).to(outputs.device) * (outputs != RULED_OUT)
+        centred = head.score(outputs - shift, choice)
+        exploration = centred.entropy + BARRIER_WEIGHT * centred.barrier
     loss = policy_loss + value_loss - ent_coef * exploration + sharpening * indecision
     terms = torch.stack([loss, policy_loss, value_loss, entropy, ratio - 1 - log_ratio])
     means = (terms * real).sum((1, 2)) / real.sum()

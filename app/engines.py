@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 
 from lookout.agents.assembly import PairDesign, build_pair
+from lookout.agents.pacing import pace
 from lookout.agents.pair import Pair, Player
 from lookout.agents.sb3.files import names_policy
 from lookout.app.compute import device_named, torch_seeded
@@ -46,4 +47,7 @@ def make_trainer(
 
 def _native_pair(settings: Settings, task: Task, terms: Terms, player: Player | None) -> Pair:
     design = PairDesign(*(getattr(settings, field.name) for field in fields(PairDesign)))
-    return build_pair(design, task.domain, terms, device_named(settings.device), player)
+    pair = build_pair(design, task.domain, terms, device_named(settings.device), player)
+    if settings.algo_of("observer") == "ppo":
+        pace(pair.observer, terms, settings.target_spend)
+    return pair

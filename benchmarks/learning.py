@@ -48,6 +48,7 @@ APTT_PRICES = (0.05, 0.2, 0.8)
 SHEETS = Path(__file__).with_name("sheets")
 WAYS: list[dict[str, Any]] = [{"masking": name} for name in ("joint", "serial", "adaptive")]
 WAYS.append({"single_agent": True})
+WAY_STEPS = {"suite-pairs": 4_000_000, "suite-diagnosis": 1_000_000, "suite-haystack": 500_000}
 
 GROUPS = {
     "suite": [Arm(task) for task in SUITE],
@@ -67,13 +68,14 @@ GROUPS = {
         once("sepsis", 100_000, observer="full", steps=4_000_000),
         *(once(t, 2000, observer=o) for t in ("hiv", "hiv-varied") for o in ("full", "none")),
         *(once("cartpole-panel", 2000, observer=f"every:{k}") for k in (32, 48, 64)),
+        once("cartpole-panel", 2000, observer="every:50", rollout=64, envs=256),
     ],
     "prices": [
-        Arm("heparin", {"price_range": {"aptt": (0.05, 0.8)}}, seeds=(0,), aptt_prices=APTT_PRICES),
-        *(once("heparin", prices=str(SHEETS / f"aptt-{price}.csv")) for price in (0.05, 0.8)),
+        Arm("heparin", {"price_range": {"aptt": (0.05, 0.8)}}, aptt_prices=APTT_PRICES),
+        *(Arm("heparin", {"prices": str(SHEETS / f"aptt-{price}.csv")}) for price in (0.05, 0.8)),
     ],
     "ways": [
-        once(task, 5000, steps=500_000, **way)
+        once(task, 5000, steps=WAY_STEPS.get(task, 2_000_000), **way)
         for task in SUITE
         for way in WAYS
         if (task, way.get("masking")) != ("suite-haystack", "joint")  # 24 measurements
@@ -82,7 +84,7 @@ GROUPS = {
         once("heparin", steps=2_000_000, envs=256, target_spend=1.0),
         once("heparin", steps=2_000_000, envs=256, budget=1.0),
         once("suite-wear", steps=2_000_000, envs=256, target_spend=500),
-        once("cartpole", 2000, price_scale=0, target_spend=15),
+        once("sepsis", steps=2_000_000, envs=256, target_spend=0.06),
     ],
     "gymnasium": [
         arm

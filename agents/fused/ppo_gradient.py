@@ -4,7 +4,7 @@ import numpy as np
 
 from lookout.agents.fused import networks
 from lookout.agents.fused.constants import RULED_OUT
-from lookout.agents.fused.matrices import empty
+from lookout.agents.fused.matrices import add, empty
 from lookout.agents.fused.networks import ActorWeights, CriticWeights
 from lookout.agents.fused.scores import Bonus, score
 from lookout.agents.fused.vectors import WIDTH, load, store
@@ -25,6 +25,7 @@ def accumulate(
     columns: Ints,
     clip_range: float,
     bonus: Bonus,
+    centre: Floats,
 ) -> Floats:
     """Add the gradient of the mean loss over some columns of `Samples`; give the loss's record."""
     inputs, old_outputs, choice, targets, starts, memory, count = samples
@@ -47,6 +48,8 @@ def accumulate(
         _rule_out(outputs, _gather(old_outputs, length, block, outputs.shape[1]))
         chosen = _gather(choice, length, block, choice.shape[2])
         scores, slopes = score(layout, outputs, chosen, bonus)
+        if centre.any():
+            _recentre(slopes[1], layout, outputs, chosen, bonus, centre)
         aims = _gather(targets, length, block, targets.shape[2])
         _loss_slopes(outputs, values, record, scores, slopes, aims, clip_range, 1 / turns)
         networks.critic_backward(
@@ -78,6 +81,20 @@ def _rule_out(outputs: Floats, old_outputs: Floats) -> None:
     new, old = outputs.ravel(), old_outputs.ravel()
     for i in range(len(new)):
         new[i] = old[i] if old[i] == RULED_OUT else new[i]
+
+
+@kernel
+def _recentre(
+    slopes: Floats, layout: Ints, outputs: Floats, choice: Floats, bonus: Bonus, centre: Floats
+) -> None:
+    """Overwrite the bonus's slopes with those of one whose exploration peaks at `centre`."""
+    shifted = empty(*outputs.shape)
+    for row in range(len(outputs)):
+        for k in range(len(centre)):
+            shifted[row, k] = outputs[row, k] - centre[k] * (outputs[row, k] != RULED_OUT)
+    exploring = score(layout, shifted, choice, (bonus[0], 0.0))[1]
+    sharpening = score(layout, outputs, choice, (0.0, bonus[1]))[1]
+    add(slopes, exploring[1], sharpening[1])
 
 
 @kernel

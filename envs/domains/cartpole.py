@@ -48,11 +48,12 @@ class CartPole(Simulator):
             max_episode_steps=options.step_count("max_episode_steps", max_episode_steps),
             # A short run, so it makes more updates from fewer steps.
             preset={
-                "steps": 3_000_000,
+                "steps": 2_000_000,
                 "envs": 256,
                 "epochs": 2,
                 "minibatches": 4,
                 "ent_coef": 0.1,
+                "evaluations": 5,
                 "eval_episodes": 128,
             },
         )

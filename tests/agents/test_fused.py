@@ -14,6 +14,7 @@ from lookout.agents.optimizer import Soap
 from lookout.agents.ppo_loss import ppo_loss
 from lookout.app.schedules import ppo_options
 from tests.agents.probes import Aim, Uneven, collected, trainer
+from tests.toy_tasks import Clock
 
 
 def shake(network, spread):
@@ -105,6 +106,8 @@ def test_both_grus_match_the_cell_of_torch():
         (Uneven(), {"masking": "adaptive", "budget": 1.0}),
         (Uneven(), {"masking": "joint", "privileged_critic": False}),
         (Uneven(), {"single_agent": True}),
+        (Uneven(), {"single_agent": True, "step_budget": 0.2}),
+        (Clock(max_episode_steps=6), {"masking": "serial", "budget": 4.0}),
         (Aim(gym.spaces.Box(-1, 1, (2,)), [0, 1]), {"single_agent": True}),
         (Aim(gym.spaces.MultiDiscrete([3, 4]), [0, 1]), {}),
     ],
@@ -124,7 +127,7 @@ def test_the_compiled_gradient_is_that_of_the_plain_loss(task, changes):
         expected = torch.autograd.grad(loss, [*actor.parameters(), *critic.parameters()])
         record = ppo_gradient.accumulate(
             *(actor.arrays("grad"), critic.arrays("grad"), actor.arrays(), critic.arrays()),
-            *(head.layout, samples[:], columns, 0.2, (0.3, 0.1)),
+            *(head.layout, samples[:], columns, 0.2, (0.3, 0.1), actor.centre),
         )
 
         assert expected_record[-1] > 0.005  # The policy has moved far enough for some clipping.
