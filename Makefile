@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 .PHONY: help demo setup test lint format install-check
 
 help:
-	@echo "make demo           train and evaluate a CartPole pair"
+	@echo "make demo           train a CartPole pair, evaluate it and write its report"
 	@echo "make setup          install Lookout and the development tools into $(VENV)"
 	@echo "make test           run the tests"
 	@echo "make lint           run ruff and mypy"
@@ -18,7 +18,8 @@ demo: $(VENV)/.lookout-installed
 	@n=1; while [ -e runs/demo-$$n ]; do n=$$((n + 1)); done; run=runs/demo-$$n; \
 	$(BIN)/lookout train cartpole --out $$run && \
 	$(BIN)/lookout eval $$run && \
-	echo "The trained pair is in $$run, and its evaluation in $$run/eval."
+	$(BIN)/lookout report $$run && \
+	echo "The trained pair is in $$run, its episodes in $$run/eval, and its report in $$run/report.html."
 
 setup: $(VENV)/.lookout-dev-installed
 

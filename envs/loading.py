@@ -79,6 +79,12 @@ def load_task(
         own_limit = max_episode_steps is not None or domain.max_episode_steps is not None
         make_batch = _GymBatches(replace(recipe, own_limit=own_limit), timeout)
     require_supported_actions(action_space)
+    is_own = action_space == getattr(getattr(made, "unwrapped", made), "action_space", None)
+    if domain.action_names and is_own and not domain.named_actions(action_space):
+        raise InputError(
+            f"{name} has {len(domain.action_names)} action_names, but its actions are "
+            f"{action_space}. Only a Discrete takes names, and one for each action."
+        )
 
     registered = recipe.spec.max_episode_steps if recipe.spec else None
     limits = (max_episode_steps, domain.max_episode_steps, registered, time_limit(made))

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from lookout.app.storage.files import write_atomically, writing
 from lookout.envs.errors import InputError
-from lookout.evaluation.files import prepare_folder
+from lookout.evaluation.files import draft_folder, prepare_folder
 
 PAGE, FOLDER = "report.html", "report"
 _LIST = ".written"  # The names of the files that a later report may replace or remove
@@ -30,7 +29,7 @@ def require_writable(out: Path) -> None:
 def write_report(out: Path, html: str, files: Mapping[str, bytes]) -> None:
     """Write all aside first, so that a full disk leaves an earlier report whole."""
     folder = out / FOLDER
-    with writing(folder), TemporaryDirectory(prefix=".unfinished-", dir=out) as aside:
+    with writing(folder), draft_folder(out) as aside:
         for name, content in {**files, PAGE: html.encode(errors="replace")}.items():
             Path(aside, name).write_bytes(content)
         folder.mkdir(exist_ok=True)

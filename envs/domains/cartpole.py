@@ -45,6 +45,7 @@ class CartPole(Simulator):
             description="Balance a pole on a cart, paying for each of four sensors.",
             features=FEATURES,
             price=0.2,
+            action_names=("push left", "push right"),
             max_episode_steps=options.step_count("max_episode_steps", max_episode_steps),
             # A short run, so it makes more updates from fewer steps.
             preset={

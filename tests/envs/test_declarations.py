@@ -32,6 +32,7 @@ TESTS = [Measurement("quick", 1, ["a"]), Measurement("panel", 3, ["a", "b"])]
         (lambda: Domain(action_names={"off": 1, "on": 0}), "in the order of the actions"),
         (lambda: Domain(action_names=["on", "on "]), "has 'on' twice"),
         (lambda: Domain(action_names=["on", ""]), "has a blank name"),
+        (lambda: load_task(Clock(action_names=["on"])), "has 1 action_names, but its actions"),
         (lambda: Domain(price_scale=-1), "price_scale must be"),
         (lambda: Mandatory("a", every=1.5), "every must be a whole number"),
         (lambda: RetestInterval("a", -4), "steps must be a whole number"),
