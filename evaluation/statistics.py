@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from lookout.envs.arrays import Array, Bools, Floats
 
@@ -21,13 +21,15 @@ def describe(values: Floats) -> Statistic:
     mean = min(max(float(values.mean()), low), high)  # Summing can leave it just outside.
     margin = 0.0
     if low < high:
-        margin = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
+        margin = float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / len(values) ** 0.5)
     return {"mean": mean, "ci95": [mean - margin, mean + margin], "min": low, "max": high}
 
 
 def describe_share(values: Floats) -> Statistic:
     """The share of ones with Wilson's interval, which is honest about events that never came."""
-    interval = stats.binomtest(int(values.sum()), len(values)).proportion_ci(method="wilson")
+    from scipy.stats import binomtest  # It takes a second to import, and most tasks need none.
+
+    interval = binomtest(int(values.sum()), len(values)).proportion_ci(method="wilson")
     return describe(values) | {"ci95": [float(interval.low), float(interval.high)]}
 
 
