@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,9 @@ from lookout.agents.learned import LearnedObserver
 from lookout.agents.pair import Pair
 from lookout.agents.policy import Role
 from lookout.agents.rollout import Reward, Rollout
-from lookout.agents.sac.learner import SAC, ContinuousSAC, DiscreteSAC, SACOptions
+from lookout.agents.sac.continuous import ContinuousSAC
+from lookout.agents.sac.discrete import DiscreteSAC
+from lookout.agents.sac.learner import SAC, SACOptions
 from lookout.agents.sac.replay import ReplayDesign
 from lookout.agents.sac.squashed import SquashedGaussian
 from lookout.app.config.settings import Settings
@@ -63,35 +64,31 @@ def reward_per_cost(reward: Reward, role: Role, step: Step) -> float:
     return -float(reward(role, unpaid)[0])
 
 
-def learn_from_replay(
-    learner: SAC, settings: Settings, rollout: Rollout, steps: int, rate: float, active: bool
-) -> dict[str, Any]:
-    """Store the rollout that began after `steps` steps. An `active` role then makes its updates.
-
-    Args:
-        rate: From `reward_per_cost`. Costs are stored apart from rewards, so that old turns are
-            charged as the price warm-up and the target spend have it now.
-    """
-    turns = rollout.turns[learner.policy.role]
-    cost = np.array([step.cost for step in rollout.steps])  # [steps, B]
-    turns.reward.T[turns.closes_step.T] += rate * cost.T.ravel()
-    learner.replay.add(turns, cost)
-    if not active:
-        return {}
-    progress = steps / settings.steps
-    options = SACOptions(
+def sac_options(settings: Settings, terms: Terms, rate: float, progress: float) -> SACOptions:
+    """`rate` is from `reward_per_cost`."""
+    opening = (settings.opening_price - 1) * max(1 - progress / _OPENING, 0)
+    return SACOptions(
         learning_rate=settings.sac_learning_rate * (1 - progress),
         batch=settings.batch,
         tau=settings.tau,
         recency=settings.recency,
         reward_per_cost=rate,
         progress=progress,
-        surcharge=rate * (settings.opening_price - 1) * max(1 - progress / _OPENING, 0),
+        surcharge=opening * terms.price_scale * settings.observer_cost_share,
+        target_entropy=settings.target_entropy,
     )
-    count = _updates_by(settings, steps + cost.size) - _updates_by(settings, steps)
-    return learner.update(count, options) | {"learning_rate": options.learning_rate}
 
 
-def _updates_by(settings: Settings, steps: int) -> int:
+def store(learner: SAC, rollout: Rollout, rate: float) -> None:
+    """Keep costs apart from rewards, so that old turns are charged at the rate of their replay."""
+    turns = rollout.turns[learner.policy.role]
+    cost = np.array([step.cost for step in rollout.steps])  # [steps, B]
+    turns.reward.T[turns.closes_step.T] += rate * cost.T.ravel()
+    learner.replay.add(turns, cost)
+
+
+def updates_due(settings: Settings, start: int, stop: int) -> int:
+    """For the steps from `start` to `stop`."""
     warmup = min(settings.warmup_steps, settings.steps // 10)
-    return math.floor(max(steps - warmup, 0) * settings.updates_per_step)
+    before, after = (max(steps - warmup, 0) * settings.updates_per_step for steps in (start, stop))
+    return math.floor(after) - math.floor(before)

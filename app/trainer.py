@@ -15,7 +15,7 @@ from lookout.agents.sac.transitions import RawTurns
 from lookout.app.compute import torch_seeded, without_denormals
 from lookout.app.config.settings import Settings
 from lookout.app.incentives import Incentives
-from lookout.app.off_policy import learn_from_replay, make_sac, reward_per_cost
+from lookout.app.off_policy import make_sac, reward_per_cost, sac_options, store, updates_due
 from lookout.app.schedules import active_roles, ppo_options
 from lookout.app.tally import Tally
 from lookout.envs.arrays import Floats
@@ -69,14 +69,14 @@ class Trainer:
         """One rollout and its updates. Gives their metrics, with a dictionary for each role."""
         settings = self.settings
         length = min(settings.rollout, -(-(settings.steps - self.steps) // settings.envs))
-        if self.progress < settings.early_restarts and "sac" in settings.algos.values():
+        # These fill their replay in their partner's phases too.
+        replaying = {role: sac for role, sac in self.learners.items() if isinstance(sac, SAC)}
+        if replaying and self.progress < settings.early_restarts:
             self.collector.sensing.stagger(self.collector.context.rng)
         active = active_roles(settings, self.learners, self.steps)
-        # A SAC role fills its replay in its partner's phases too.
-        waiting = [r for r in self.learners if r not in active and settings.algo_of(r) == "sac"]
-        rollout = self.collector.collect(length, active + waiting, self.reward)
-        for role in waiting:
-            self._update(role, rollout, active=False)
+        rollout = self.collector.collect(length, sorted({*active, *replaying}), self.reward)
+        for role, learner in replaying.items():
+            store(learner, rollout, self._rate(role, rollout))
         if settings.threads == 1 or len(active) == 1:
             reports = [self._update(role, rollout) for role in active]
         else:
@@ -133,21 +133,22 @@ class Trainer:
         self.collector.turns[role] = RawTurns(policy, settings.rollout, settings.envs, state_size)
         return make_sac(settings, self.terms, self.pair, role, rng)
 
-    def _update(self, role: Role, rollout: Rollout, active: bool = True) -> dict[str, float]:
-        learner = self.learners[role]
-        if isinstance(learner, SAC):
-            # A shaping may do anything with the cost, so its rewards stay as they were paid.
-            shaped = role in self._shaped
-            rate = 0.0 if shaped else reward_per_cost(self.reward, role, rollout.steps[-1])
-            with without_denormals():
-                report = learn_from_replay(
-                    learner, self.settings, rollout, self.steps, rate, active
-                )
-        else:
-            options = ppo_options(self.settings, self.terms, role, self.progress)
-            with without_denormals():
+    def _rate(self, role: Role, rollout: Rollout) -> float:
+        """A shaping may do anything with the cost, so its rewards are replayed as they were."""
+        shaped = role in self._shaped
+        return 0.0 if shaped else reward_per_cost(self.reward, role, rollout.steps[-1])
+
+    def _update(self, role: Role, rollout: Rollout) -> dict[str, float]:
+        learner, settings, terms = self.learners[role], self.settings, self.terms
+        with without_denormals():
+            if isinstance(learner, SAC):
+                soft = sac_options(settings, terms, self._rate(role, rollout), self.progress)
+                stop = self.steps + len(rollout.steps) * settings.envs
+                report = learner.update(updates_due(settings, self.steps, stop), soft)
+                report |= {"learning_rate": soft.learning_rate}
+            else:
+                options = ppo_options(settings, terms, role, self.progress)
                 report = learner.update(rollout.turns[role], options)
-            report |= {"learning_rate": options.learning_rate, "ent_coef": options.ent_coef}
-        if active:
-            learner.policy.encoder.normalizer.update(np.concatenate(rollout.samples))
+                report |= {"learning_rate": options.learning_rate, "ent_coef": options.ent_coef}
+        learner.policy.encoder.normalizer.update(np.concatenate(rollout.samples))
         return report

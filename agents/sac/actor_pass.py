@@ -12,32 +12,38 @@ Backward = Callable[[Floats], None]
 """Adds to the actor's gradient, given that of its outputs. It can be called once."""
 
 
-def actor_pass(
-    actor: Actor, inputs: Floats, starts: Bools, memory: Floats
-) -> tuple[Floats, Floats, Backward]:
-    """[T * B, D], [T * B], [B, S] -> outputs [T * B, size], features [T * B, H]"""
-    if not actor.fused:
-        return _through_autograd(actor, inputs, starts, memory)
-    weights = actor.arrays()
-    outputs, features, trace = twins.actor_forward(weights, inputs, starts, memory)
+class ActorPass:
+    """Make it after the actor's optimiser, which moves the weights."""
 
-    def backward(d_outputs: Floats) -> None:
-        twins.actor_backward(
-            actor.arrays("grad"), weights, inputs, starts, len(memory), features, trace, d_outputs
-        )
+    def __init__(self, actor: Actor) -> None:
+        self._actor = actor
+        self._views = (actor.arrays(), actor.arrays("grad")) if actor.fused else None
 
-    return outputs, features, backward
+    def __call__(
+        self, inputs: Floats, starts: Bools, memory: Floats
+    ) -> tuple[Floats, Floats, Backward]:
+        """[T * B, D], [T * B], [B, S] -> outputs [T * B, size], features [T * B, H]"""
+        if self._views is None:
+            return self._through_autograd(inputs, starts, memory)
+        weights, gradients = self._views
+        outputs, features, trace = twins.actor_forward(weights, inputs, starts, memory)
 
+        def backward(d_outputs: Floats) -> None:
+            twins.actor_backward(
+                gradients, weights, inputs, starts, len(memory), features, trace, d_outputs
+            )
 
-def _through_autograd(
-    actor: Actor, inputs: Floats, starts: Bools, memory: Floats
-) -> tuple[Floats, Floats, Backward]:
-    device, count = actor.emit.device, len(memory)
-    arguments = inputs.reshape(-1, count, inputs.shape[1]), starts.reshape(-1, count), memory
-    outputs, features, _ = actor(*(torch.from_numpy(array).to(device) for array in arguments))
-    outputs, features = outputs.flatten(0, 1), features.flatten(0, 1)
+        return outputs, features, backward
 
-    def backward(d_outputs: Floats) -> None:
-        outputs.backward(torch.from_numpy(d_outputs).to(device))
+    def _through_autograd(
+        self, inputs: Floats, starts: Bools, memory: Floats
+    ) -> tuple[Floats, Floats, Backward]:
+        device, count = self._actor.emit.device, len(memory)
+        arguments = inputs.reshape(-1, count, inputs.shape[1]), starts.reshape(-1, count), memory
+        results = self._actor(*(torch.from_numpy(array).to(device) for array in arguments))
+        outputs, features = (result.flatten(0, 1) for result in results[:2])
 
-    return outputs.numpy(force=True), features.numpy(force=True), backward
+        def backward(d_outputs: Floats) -> None:
+            outputs.backward(torch.from_numpy(d_outputs).to(device))
+
+        return outputs.numpy(force=True), features.numpy(force=True), backward

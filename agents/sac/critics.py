@@ -19,7 +19,10 @@ from lookout.envs.arrays import Floats
 from lookout.envs.compiled import kernel
 from lookout.reward_shaping.scaling import ReturnScale
 
-EPSILON = 1e-5
+NO_CLOCK = np.zeros(1)
+"""A trend fitted to bootstrapped targets would feed on itself, so `ReturnScale` gets none."""
+
+_EPSILON = 1e-5
 
 
 class Hidden(NamedTuple):
@@ -73,7 +76,7 @@ class TwinCritics:
 
     def rescale(self, returns: Floats) -> None:
         """Move the units toward those of these returns, and keep every estimate as it was."""
-        gain, shift = self.scale.update(returns, np.zeros(1))
+        gain, shift = self.scale.update(returns, NO_CLOCK)
         for emit in (self.layers[-1], self.target_layers[-1]):
             emit *= gain
             emit[:, -1, 0] += shift
@@ -128,7 +131,7 @@ def _activate(products: Floats, layer: Floats) -> tuple[Floats, Floats, Floats]:
             mean /= float32(width)
             for unit in range(width):
                 variance += (values[row, unit] - mean) ** 2
-            factor = float32(1) / np.sqrt(variance / float32(width) + float32(EPSILON))
+            factor = float32(1) / np.sqrt(variance / float32(width) + float32(_EPSILON))
             gain[twin, row] = factor
             for unit in range(width):
                 value = values[row, unit] = (values[row, unit] - mean) * factor

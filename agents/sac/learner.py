@@ -14,17 +14,14 @@ import numpy as np
 
 from lookout.agents.fused.constants import RULED_OUT
 from lookout.agents.policy import Policy
-from lookout.agents.sac.actor_pass import actor_pass
-from lookout.agents.sac.critics import TwinCritics
+from lookout.agents.sac.actor_pass import ActorPass
+from lookout.agents.sac.critics import NO_CLOCK, TwinCritics
 from lookout.agents.sac.optimizer import FrugalSoap
-from lookout.agents.sac.options import options_of
 from lookout.agents.sac.replay import Replay, ReplayDesign
-from lookout.agents.sac.squashed import SquashedGaussian
 from lookout.envs.arrays import Floats
 from lookout.envs.errors import TaskError
 
 _FIRST_TEMPERATURE, _LOWEST_TEMPERATURE, _HIGHEST_TEMPERATURE = 0.1, 1e-5, 1.0
-_ADVANTAGE_UNIT = 0.1  # One choice matters far less than values differ, so its outputs are finer.
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,8 @@ class SACOptions:
     recency: float
     reward_per_cost: float
     progress: float
-    surcharge: float = 0.0
+    surcharge: float
+    target_entropy: float
 
 
 class Sample(NamedTuple):
@@ -59,6 +57,8 @@ class Sample(NamedTuple):
 
 
 class Lesson(NamedTuple):
+    """What the critics tell the actor, then the diagnostics."""
+
     slopes: Floats  # [N, size] of what the actor maximises
     value_loss: float
     value: float
@@ -83,9 +83,11 @@ class SAC(ABC):
         self.replay = Replay(policy, design)
         self._actions = actions
         self._features = actor.hidden if actor.memory.state_size else 0
-        seen = encoder.size + design.privileged * encoder.normalizer.size
-        self.critics = TwinCritics(seen + self._features + actions, actor.hidden, 1 + options, rng)
+        self._seen = encoder.size + design.privileged * encoder.normalizer.size
+        inputs = self._seen + self._features + actions
+        self.critics = TwinCritics(inputs, actor.hidden, 1 + options, rng)
         self.optimizer = FrugalSoap(actor)
+        self._actor_pass = ActorPass(actor)
         self.temperature = _FIRST_TEMPERATURE
 
     def update(self, count: int, options: SACOptions) -> dict[str, float]:
@@ -118,18 +120,18 @@ class SAC(ABC):
         """Update the critics, and find out how the actor should change."""
 
     @abstractmethod
-    def _target_entropy(self, progress: float) -> float: ...
+    def _target_entropy(self, options: SACOptions) -> float: ...
 
     def _update_once(self, options: SACOptions) -> tuple[float, ...]:
         actor, size, held = self.policy.actor, self.policy.encoder.size, self.replay.entries.arrays
         batch = self.replay.sample(options.batch, options.recency, self.rng)
         inputs = self.replay.inputs(batch.entries, self._features + self._actions)
         traced, turns = len(batch.starts), batch.entries[batch.now]
-        outputs, features, backward = actor_pass(
-            actor, inputs[:traced, :size].copy(), batch.starts, batch.memory
+        outputs, features, backward = self._actor_pass(
+            inputs[:traced, :size].copy(), batch.starts, batch.memory
         )
         if self._features:
-            inputs[:, -self._features - self._actions :][:, : self._features] = features
+            inputs[:, self._seen : self._seen + self._features] = features
             next_outputs = outputs[batch.then]
         elif self._actions:
             next_outputs = actor.step(inputs[batch.then, :size].copy(), batch.memory)[0]
@@ -149,18 +151,19 @@ class SAC(ABC):
         backward(d_outputs)
         self.optimizer.step(options.learning_rate, max_grad_norm=math.inf)
 
-        shortfall = min(max(self._target_entropy(options.progress) - lesson.entropy, -1), 1)
+        shortfall = min(max(self._target_entropy(options) - lesson.entropy, -1), 1)
         temperature = self.temperature * math.exp(self._temperature_rate * shortfall)
         self.temperature = min(max(temperature, _LOWEST_TEMPERATURE), _HIGHEST_TEMPERATURE)
         return lesson[1:]
 
     def _returns(self, sample: Sample, future: Floats) -> Floats:
         """The targets in units of reward, from the successors' values in the critics' units."""
-        return sample.reward + sample.discount * self.critics.scale.restored(future, np.zeros(1))
+        return sample.reward + sample.discount * self.critics.scale.restored(future, NO_CLOCK)
 
     def _errors(self, estimates: Floats, returns: Floats) -> tuple[Floats, float]:
         """The gradient of the critics' loss in their estimates, [2, N], and that loss."""
-        errors = estimates - self.critics.scale.standardized(returns, np.zeros(1)).astype("f")
+        targets = self.critics.scale.standardized(returns, NO_CLOCK)
+        errors = estimates - targets.astype(np.float32)
         loss = 0.5 * float(np.vdot(errors, errors)) / errors.size
         self._require_finite(loss)
         return errors / len(returns), loss
@@ -171,88 +174,3 @@ class SAC(ABC):
                 f"The {self.policy.role}'s loss is not finite, so training stopped before it "
                 "could reach the weights. Try a lower sac_learning_rate."
             )
-
-
-class ContinuousSAC(SAC):
-    """The critics read the action, and the actor climbs their slope. Entropy is per dimension."""
-
-    _temperature_rate = 0.003
-
-    def __init__(self, policy: Policy, design: ReplayDesign, rng: np.random.Generator) -> None:
-        assert isinstance(policy.head, SquashedGaussian)
-        super().__init__(policy, design, rng, actions=policy.head.width)
-        self._head = policy.head
-
-    def _learn(self, sample: Sample, options: SACOptions) -> Lesson:
-        critics, head, action = self.critics, self._head, np.s_[:, -self._actions :]
-        following = head.draw(sample.next_outputs, self.rng)
-        sample.next_inputs[action] = following.action
-        # Centred, so that the bonus is no reason to prolong an episode, or to end it.
-        surprise = following.log_prob.mean() - following.log_prob
-        one, other = critics.forward(sample.next_inputs, target=True)[0][..., 0]
-        returns = self._returns(sample, np.minimum(one, other) + self.temperature * surprise)
-        critics.rescale(returns)
-
-        sample.inputs[action] = sample.choice
-        values, trace = critics.forward(sample.inputs)
-        errors, loss = self._errors(values[..., 0], returns)
-        critics.backward(trace, errors[..., None])
-        critics.step(options.learning_rate, options.tau)
-
-        draw = head.draw(sample.outputs, self.rng)
-        sample.inputs[action] = draw.action
-        values, trace = critics.forward(sample.inputs)
-        first_is_lower = values[0] < values[1]
-        lower = np.array([first_is_lower, ~first_is_lower], np.float32)
-        slopes = head.slopes(draw, critics.input_slopes(trace, lower, head.width), self.temperature)
-        entropy = -float(draw.log_prob.mean()) / head.width
-        return Lesson(slopes, loss, float(returns.mean()), entropy)
-
-    def _target_entropy(self, progress: float) -> float:
-        return -0.75 - 2 * progress**2
-
-
-class DiscreteSAC(SAC):
-    """Q = V + sum over options of advantage * (taken - chance). Entropy is a share of its most.
-
-    Args:
-        prices: [K] What each option is expected to cost. That part of its advantage is known, so
-            the critics learn only what an order brings.
-    """
-
-    _temperature_rate = 0.02
-
-    def __init__(
-        self, policy: Policy, design: ReplayDesign, rng: np.random.Generator, prices: Floats | None
-    ) -> None:
-        self._options = options_of(policy.head)
-        count = self._options.count
-        super().__init__(policy, design, rng, options=count)
-        self._prices = np.zeros(count) if prices is None else prices[:count]
-
-    def _learn(self, sample: Sample, options: SACOptions) -> Lesson:
-        critics, charges = self.critics, options.reward_per_cost * self._prices
-        chances = self._options.chances(sample.outputs)
-        surprise = self._options.taken(sample.choice) - chances  # [N, K]
-        # The twins disagree most on readings of an unusual age. Their minimum would pass that
-        # off as a reason to measure.
-        one, other = critics.forward(sample.next_inputs, target=True)[0][..., 0]
-        returns = self._returns(sample, (one + other) / 2)
-        unknown = returns + surprise @ charges
-        critics.rescale(np.concatenate([returns, unknown]))
-
-        outputs, trace = critics.forward(sample.inputs)
-        weights = np.ones((len(surprise), outputs.shape[2]), np.float32)
-        weights[:, 1:] = _ADVANTAGE_UNIT * surprise
-        errors, loss = self._errors(np.einsum("tnk,nk->tn", outputs, weights), unknown)
-        critics.backward(trace, errors[..., None] * weights)
-        critics.step(options.learning_rate, options.tau)
-
-        advantage = _ADVANTAGE_UNIT / 2 * (outputs[0, :, 1:] + outputs[1, :, 1:])
-        advantage -= (charges + options.surcharge * self._prices) / critics.scale.std
-        slopes = self._options.slopes(sample.outputs, chances, advantage, self.temperature)
-        entropy = self._options.entropy(sample.outputs, chances)
-        return Lesson(slopes, loss, float(returns.mean()), entropy)
-
-    def _target_entropy(self, progress: float) -> float:
-        return 0.05 + 0.7 * (1 - progress) ** 2

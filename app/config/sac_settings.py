@@ -36,6 +36,8 @@ class SACSettings(Section):
     """Turns that each role keeps to learn from."""
     recency: Amount = 4.0
     """The newest turn is replayed e^X times as often as the oldest, whose partner has changed."""
+    target_entropy: Share = 0.75
+    """The entropy of discrete choices and masks, as a share of the most. It falls to a 15th."""
     opening_price: float = 1.0
     """A factor on prices in the observer's first choices. Below 0 it starts by buying all."""
     early_restarts: Share = 0.0

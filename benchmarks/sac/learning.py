@@ -15,7 +15,7 @@ Result = dict[str, Any]
 Arm = list[Future[Result]]
 
 SEEDS = (0, 1, 2)
-PERIODS = (8, 10, 12)
+PERIODS = (10, 12, 14)
 EPISODES = {"pendulum": 2000, "halfcheetah": 20}
 EVERYTHING_KEPT = {"recency": 0, "replay": 400_000}
 
@@ -34,9 +34,8 @@ def pendulum(runs: Runs) -> None:
         return [runs.start("pendulum", seed, **settings) for seed in SEEDS]
 
     pairs = arm()
-    arms = {"The pair": pairs}
-    for observer in ("full", *(f"every:{period}" for period in PERIODS)):
-        arms[f"`--observer {observer}`"] = arm(observer=observer)
+    arms = {"The pair": pairs, "`--observer full`": arm(observer="full", steps=100_000)}
+    arms |= {f"`--observer every:{k}`": arm(observer=f"every:{k}") for k in PERIODS}
     arms["`--observer random:P`, at each pair's spend"] = [
         runs.start("pendulum", seed, observer=f"random:{_rate(pair.result()):.3f}")
         for seed, pair in zip(SEEDS, pairs, strict=True)
@@ -47,10 +46,10 @@ def pendulum(runs: Runs) -> None:
 
 def halfcheetah(runs: Runs) -> None:
     arms = {
-        "The pair": [runs.start("halfcheetah", seed) for seed in SEEDS],
-        "`--observer full`": [runs.start("halfcheetah", seed, observer="full") for seed in SEEDS],
+        "The pair": [runs.start("halfcheetah")],
+        "`--observer full`": [runs.start("halfcheetah", observer="full")],
         "`--algo ppo`, equal steps": [runs.start("halfcheetah", algo="ppo", steps=300_000)],
-        "`--algo ppo`, more steps": [runs.start("halfcheetah", algo="ppo", steps=3_000_000)],
+        "`--algo ppo`, more steps": [runs.start("halfcheetah", algo="ppo", steps=2_000_000)],
     }
     _print_table(arms)
 

@@ -14,6 +14,7 @@ from lookout.envs.catalogue import Feature
 from lookout.envs.domain import Domain
 from lookout.envs.errors import InputError
 from lookout.envs.simulator import Simulator, Variables
+from lookout.reward_shaping.payoff import Payoff, net_reward
 
 JOINTS = ("back_thigh", "back_shin", "back_foot", "front_thigh", "front_shin", "front_foot")
 FEATURES = (
@@ -28,6 +29,13 @@ MASS = 14  # kg
 SUBSTEPS = 5
 CONTROL_PENALTY = 0.1
 RESET_NOISE = 0.1
+FALLEN_ANGLE, FALLEN_PENALTY = 1.0, 2.0  # rad; about what running on its back would pay
+
+
+def discourage_falling(payoff: Payoff) -> Floats:
+    """The player's shaping. Running on its back is easier to learn, and a dead end."""
+    fallen = np.abs(payoff.next_state[:, 1]) > FALLEN_ANGLE
+    return np.asarray(net_reward(payoff)) - FALLEN_PENALTY * fallen
 
 
 class HalfCheetah(Simulator):
@@ -39,6 +47,7 @@ class HalfCheetah(Simulator):
         # All cost 1,700 an episode: a third of the way from random (-280) to solved (4,800).
         price=0.1,
         max_episode_steps=1000,
+        shaping={"player": discourage_falling},
         preset={
             "algo": "sac",
             "steps": 300_000,
@@ -47,7 +56,7 @@ class HalfCheetah(Simulator):
             "warmup_steps": 5000,
             "n_step": 2,
             "opening_price": -1,  # Or readings are dropped before the player can run on them.
-            "early_restarts": 0.3,  # Or it falls over early, and learns to run on its back.
+            "early_restarts": 0.3,  # Or most early steps are spent lying on its back.
             "evaluations": 5,
             "eval_episodes": 16,
         },

@@ -23,7 +23,20 @@ class Pendulum(Simulator):
         # All three cost 360 an episode: a third of the way from random (-1,230) to good (-150).
         price=0.6,
         max_episode_steps=200,
-        preset={"algo": "sac"},
+        preset={
+            "algo": "sac",
+            "steps": 300_000,
+            "envs": 32,
+            "hidden": 48,
+            "batch": 256,
+            "updates_per_step": 0.0625,
+            # A reading's worth is tiny beside a swing's, so targets must be as quiet as they can.
+            "gamma": 0.97,
+            "n_step": 1,
+            "opening_price": 3,  # Or the player never learns to do with old readings.
+            "evaluations": 5,
+            "eval_episodes": 256,
+        },
     )
     action_space = gym.spaces.Box(-MAX_TORQUE, MAX_TORQUE, (1,), np.float32)
 

@@ -6,11 +6,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from lookout.envs.domains.halfcheetah import HalfCheetah
+from lookout.envs.domains.halfcheetah import HalfCheetah, discourage_falling
 from lookout.envs.domains.pendulum import Pendulum
 from lookout.envs.errors import InputError
 from lookout.envs.loading import load_task
 from lookout.envs.simulator import SimulatorBatch
+from lookout.reward_shaping.payoff import Payoff
 
 
 def assert_same_episode(simulator, env, start_from, steps):
@@ -76,6 +77,13 @@ def test_a_restored_batch_goes_on_exactly(task):
     second.load_state_dict(first.state_dict())
     for action in actions[20:]:
         np.testing.assert_equal(first.step(action), second.step(action))
+
+
+def test_only_a_fallen_cheetah_is_penalised():
+    state = np.zeros((3, 17))
+    state[:, HalfCheetah.domain.catalogue().feature_index("torso_angle")] = 0.5, 3.3, -1.5
+    payoff = Payoff(np.full(3, 4.0), np.ones(3), 0 * state, state, np.zeros(3, bool))
+    assert discourage_falling(payoff).tolist() == [3, 1, 1]
 
 
 def test_missing_mujoco_gives_the_install_command(monkeypatch):
