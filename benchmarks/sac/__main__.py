@@ -10,10 +10,11 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks.sac import learning, updates
+from benchmarks.sac import ageing, learning, updates
 
 LEARNING = {"pendulum": learning.pendulum, "halfcheetah": learning.halfcheetah}
-PARTS = ["updates", *LEARNING]
+QUICK = {"updates": updates.compare, "ageing": ageing.compare}
+PARTS = [*QUICK, *LEARNING]
 
 
 def main() -> None:
@@ -27,8 +28,8 @@ def main() -> None:
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
         for part in arguments.parts or PARTS:
             print(f"\n{part}\n", flush=True)
-            if part == "updates":
-                updates.compare()
+            if part in QUICK:
+                QUICK[part]()
             else:
                 LEARNING[part](learning.Runs(pool, arguments.out))
 
