@@ -32,6 +32,8 @@ class Hidden(NamedTuple):
 
 
 class Trace(NamedTuple):
+    """What `backward` needs. It lasts until the next `forward`."""
+
     inputs: Floats
     first: Hidden
     second: Hidden
@@ -51,12 +53,13 @@ class TwinCritics:
         self.gradients: list[Floats] = [layer.grad.numpy() for layer in parameters]
         self.layers[-1] *= 0.1
         self.target_layers = [layer.copy() for layer in self.layers]
+        self._workspace = np.empty((6, 0), float32)
 
     def forward(self, inputs: Floats, target: bool = False) -> tuple[Floats, Trace]:
         """[N, I] -> [2, N, O]"""
         embed, judge, emit = self.target_layers if target else self.layers
-        first = Hidden(*_activate(inputs @ embed[:, :-1], embed))
-        second = Hidden(*_activate(first.rectified @ judge[:, :-1], judge))
+        first = self._hidden(0, inputs, embed)
+        second = self._hidden(1, first.rectified, judge)
         return second.rectified @ emit[:, :-1] + emit[:, -1:], Trace(inputs, first, second)
 
     def backward(self, trace: Trace, d_outputs: Floats) -> None:
@@ -99,15 +102,30 @@ class TwinCritics:
         self.scale = ReturnScale(**saved["scale"])
         self.optimizer.load_state_dict(saved["optimizer"])
 
+    def _hidden(self, depth: int, inputs: Floats, layer: Floats) -> Hidden:
+        rectified, normalized = (self._scratch(2 * depth + k, inputs.shape[-2]) for k in (0, 1))
+        np.matmul(inputs, layer[:, :-1], out=normalized)
+        return Hidden(rectified, normalized, _activate(rectified, normalized, layer))
+
     def _hidden_slopes(self, trace: Trace, d_outputs: Floats) -> tuple[Floats, Floats]:
         """The gradients before each hidden layer's normalisation."""
         _, judge, emit = (layer[:, :-1].mT for layer in self.layers)
-        # NumPy's matrix product is slow where the shared axis has length 1.
-        d_second = d_outputs * emit if emit.shape[1] == 1 else d_outputs @ emit
+        d_first, d_second = (self._scratch(slot, len(trace.inputs)) for slot in (4, 5))
+        if emit.shape[1] == 1:  # NumPy's matrix product is slow along an axis of length 1.
+            np.multiply(d_outputs, emit, out=d_second)
+        else:
+            np.matmul(d_outputs, emit, out=d_second)
         _deactivate(d_second, trace.second.normalized, trace.second.gain)
-        d_first = d_second @ judge
+        np.matmul(d_second, judge, out=d_first)
         _deactivate(d_first, trace.first.normalized, trace.first.gain)
         return d_first, d_second
+
+    def _scratch(self, slot: int, rows: int) -> Floats:
+        """[2, rows, H]. Made anew each time, it would come page by page from the system."""
+        size = 2 * rows * self.layers[0].shape[2]
+        if self._workspace.shape[1] < size:
+            self._workspace = np.empty((len(self._workspace), size), float32)
+        return self._workspace[slot, :size].reshape(2, rows, -1)
 
 
 @kernel
@@ -117,10 +135,10 @@ def _follow(target: Floats, weights: Floats, tau: float) -> None:
 
 
 @kernel
-def _activate(products: Floats, layer: Floats) -> tuple[Floats, Floats, Floats]:
-    """Add the layer's bias and normalise, in place, and give the fields of a `Hidden`."""
+def _activate(rectified: Floats, products: Floats, layer: Floats) -> Floats:
+    """Add the layer's bias and normalise, in place. Fill `rectified`, and give the gains."""
     twins, rows, width = products.shape
-    rectified, gain = np.empty_like(products), np.empty((twins, rows), float32)
+    gain = np.empty((twins, rows), float32)
     for twin in range(twins):
         bias, values, positive = layer[twin, -1], products[twin], rectified[twin]
         for row in range(rows):
@@ -136,7 +154,7 @@ def _activate(products: Floats, layer: Floats) -> tuple[Floats, Floats, Floats]:
             for unit in range(width):
                 value = values[row, unit] = (values[row, unit] - mean) * factor
                 positive[row, unit] = float32(0) if value < 0 else value  # Unlike max, keeps NaN.
-    return rectified, products, gain
+    return gain
 
 
 @kernel

@@ -158,7 +158,8 @@ class SAC(ABC):
 
     def _returns(self, sample: Sample, future: Floats) -> Floats:
         """The targets in units of reward, from the successors' values in the critics' units."""
-        return sample.reward + sample.discount * self.critics.scale.restored(future, NO_CLOCK)
+        value: Floats = self.critics.scale.restored(future, NO_CLOCK)
+        return sample.reward + sample.discount * value
 
     def _errors(self, estimates: Floats, returns: Floats) -> tuple[Floats, float]:
         """The gradient of the critics' loss in their estimates, [2, N], and that loss."""

@@ -109,7 +109,7 @@ class Replay:
         if self._policy.actor.memory.state_size:
             return self._sample_sequences(size, recency, rng)
         ring, held = self.entries, self.entries.arrays
-        turns = np.zeros(0, np.int64)
+        turns: Ints = np.zeros(0, np.int64)
         while len(turns) < size:
             drawn = (ring.added - 1 - _ages(2 * size, len(ring), recency, rng)) % ring.capacity
             turns = np.concatenate([turns, drawn[held["real"][drawn]]])[:size]

@@ -77,8 +77,8 @@ def entries_of(
     entries["ends"][(places + tailed)[turns.ends]] = True
     closes_step = np.zeros(total, bool)
     closes_step[at] = turns.closes_step[real]
-    sums = (entries[name] for name in ("reward", "cost", "discount", "ahead", "real", "ends"))
-    _look_ahead(*sums, closes_step, gamma, n_step)
+    sums = entries["reward"], entries["cost"], entries["discount"], entries["ahead"]
+    _look_ahead(*sums, entries["real"], entries["ends"], closes_step, gamma, n_step)
     return entries, taken_up.sum(axis=0)
 
 

@@ -35,7 +35,7 @@ FALLEN_ANGLE, FALLEN_PENALTY = 1.0, 2.0  # rad; about what running on its back w
 def discourage_falling(payoff: Payoff) -> Floats:
     """The player's shaping. Running on its back is easier to learn, and a dead end."""
     fallen = np.abs(payoff.next_state[:, 1]) > FALLEN_ANGLE
-    return np.asarray(net_reward(payoff)) - FALLEN_PENALTY * fallen
+    return np.asarray(net_reward(payoff) - FALLEN_PENALTY * fallen)
 
 
 class HalfCheetah(Simulator):
