@@ -48,16 +48,15 @@ def halfcheetah(runs: Runs) -> None:
     arms = {
         "The pair": [runs.start("halfcheetah")],
         "`--observer full`": [runs.start("halfcheetah", observer="full")],
-        "`--algo ppo`, equal steps": [runs.start("halfcheetah", algo="ppo", steps=300_000)],
-        "`--algo ppo`, more steps": [runs.start("halfcheetah", algo="ppo", steps=2_000_000)],
+        "`--algo ppo`": [runs.start("halfcheetah", algo="ppo", steps=300_000)],
+        "The pair, `--price 0.18`": [runs.start("halfcheetah", price=0.18)],
     }
     _print_table(arms)
 
 
 def run(task: str, seed: int, settings: dict[str, Any], out: Path) -> Result:
     """Train on one thread, then evaluate on episodes that neither training nor selection saw."""
-    folder = out / "-".join(f"{task} {seed} {' '.join(map(str, settings.values()))}".split())
-    folder = folder.with_name(folder.name.replace(":", "-"))
+    folder = out / "-".join(map(str, (task, seed, *settings.values()))).replace(":", "-")
     saved = folder / "benchmark.json"
     if not saved.exists():
         shutil.rmtree(folder, ignore_errors=True)

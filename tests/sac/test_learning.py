@@ -76,9 +76,20 @@ def test_the_temperature_brings_the_entropy_to_its_target(space, target):
     assert np.mean(entropies[-8:]) == pytest.approx(target, rel=0.3)
 
 
+class RecallAtOnce(Recall):
+    """The cue is asked for in the next step, when the held value has been overwritten."""
+
+    domain = replace(Recall.domain, max_episode_steps=2)
+
+    def step(self, variables, action, rng):
+        variables["t"] += 1
+        return np.where(variables["t"] == 2, action == variables["cue"], -2.0 * action), False
+
+
 @pytest.mark.parametrize(("memory", "expected"), [("gru", 1), ("none", 0.5)])
 def test_only_a_player_with_memory_recalls_a_cue(memory, expected):
-    made = trained(Recall(), steps=10_000, observer="none", memory=memory)
+    sizes = {"steps": 5000, "hidden": 32, "sac_learning_rate": 0.003}
+    made = trained(RecallAtOnce(), observer="none", memory=memory, **sizes)
     assert played(made, deterministic=True).task_return.mean() == pytest.approx(expected, abs=0.1)
 
 
