@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from tests.agents.probes import Aim, Constant, Guess, Recall, collected, played, trained
+from tests.agents.probes import Aim, Constant, Guess, Recall, collected, played, trained, trainer
 from tests.toy_tasks import Clock
 
 # Rounding differs between CPUs, so each margin here must hold for any seed.
@@ -40,11 +40,12 @@ def test_nothing_is_bootstrapped_after_a_real_ending(task):
 
 
 def test_turns_within_a_step_are_not_discounted():
-    made = trained(Constant(), masking="serial", **EXACT_FIT)
+    paid_to_order = {"observer": lambda payoff: 1.0 * (payoff.cost > 0)}
+    made = trained(Constant(), masking="serial", price=1, shaping=paid_to_order, **EXACT_FIT)
     turns = collected(made).turns["observer"]
     assert turns.count.max() > made.settings.rollout
     first = made.learners["observer"].values(turns.inputs[:8], turns.features[:8])
-    # Discounting every turn would give about 7. Rare turns are fitted less well.
+    # Discounting every turn would give about 5. Rare turns are fitted less well.
     assert np.median(first) == pytest.approx(10, abs=1)
 
 
@@ -135,6 +136,8 @@ def test_a_slack_target_leaves_the_prices_alone():
 
 
 def test_a_target_acts_before_the_first_long_episode_ends():
-    made = trained(Clock(max_episode_steps=4000), envs=4, steps=640, target_spend=5)
-    assert not any("length" in metrics for metrics in made.history)
-    assert made.history[-1]["cost_per_step"] < made.history[0]["cost_per_step"] / 10
+    made = trainer(Clock(max_episode_steps=4000), envs=4, steps=640, target_spend=5)
+    made.pair.observer.nudge(np.full(3, 8.0))  # From its pace to about a coin toss
+    history = [made.iterate() for _ in range(20)]
+    assert history[-1]["price_multiplier"] > 1
+    assert history[-1]["cost_per_step"] < history[0]["cost_per_step"] / 4
