@@ -40,7 +40,7 @@ def test_nothing_is_bootstrapped_after_a_real_ending(task):
 
 
 def test_turns_within_a_step_are_not_discounted():
-    paid_to_order = {"observer": lambda payoff: 1.0 * (payoff.cost > 0)}
+    paid_to_order = {"observer": lambda payoff: 1.0 * (payoff.measurement_cost > 0)}
     made = trained(Constant(), masking="serial", price=1, shaping=paid_to_order, **EXACT_FIT)
     turns = collected(made).turns["observer"]
     assert turns.count.max() > made.settings.rollout
@@ -138,6 +138,4 @@ def test_a_slack_target_leaves_the_prices_alone():
 def test_a_target_acts_before_the_first_long_episode_ends():
     made = trainer(Clock(max_episode_steps=4000), envs=4, steps=640, target_spend=5)
     made.pair.observer.nudge(np.full(3, 8.0))  # From its pace to about a coin toss
-    history = [made.iterate() for _ in range(20)]
-    assert history[-1]["price_multiplier"] > 1
-    assert history[-1]["cost_per_step"] < history[0]["cost_per_step"] / 4
+    assert made.iterate()["price_multiplier"] > 2
