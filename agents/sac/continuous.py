@@ -37,9 +37,8 @@ class ContinuousSAC(SAC):
         draw = head.draw(sample.outputs, self.rng)
         sample.inputs[action] = draw.action
         values, trace = critics.forward(sample.inputs)
-        first_is_lower = values[0] < values[1]
-        lower = np.array([first_is_lower, ~first_is_lower], np.float32)
-        slopes = head.slopes(draw, critics.input_slopes(trace, lower, head.width), self.temperature)
+        d_action = critics.lower_slopes(trace, values[..., 0], head.width)
+        slopes = head.slopes(draw, d_action, self.temperature)
         entropy = -float(draw.log_prob.mean()) / head.width
         return Lesson(slopes, loss, float(returns.mean()), entropy)
 

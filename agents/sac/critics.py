@@ -15,7 +15,7 @@ from numpy import float32
 from torch import nn
 
 from lookout.agents.sac.optimizer import FrugalSoap
-from lookout.envs.arrays import Floats
+from lookout.envs.arrays import Floats, Ints
 from lookout.envs.compiled import kernel
 from lookout.reward_shaping.scaling import ReturnScale
 
@@ -29,6 +29,10 @@ class Hidden(NamedTuple):
     rectified: Floats  # [2, N, H]
     normalized: Floats  # [2, N, H]
     gain: Floats  # [2, N] what the normalisation multiplied by
+
+    def of(self, twin: int, rows: Ints) -> tuple[Floats, Floats]:
+        """`normalized` and `gain` for some rows of one twin."""
+        return self.normalized[twin][rows][None], self.gain[twin][rows][None]
 
 
 class Trace(NamedTuple):
@@ -71,11 +75,18 @@ class TwinCritics:
             np.matmul(inputs.mT, slope, out=gradient[:, :-1])
             np.matmul(ones, slope, out=gradient[:, -1])
 
-    def input_slopes(self, trace: Trace, d_outputs: Floats, count: int) -> Floats:
-        """The gradient in the last `count` inputs, summed over the twins, [N, count]."""
-        d_first, _ = self._hidden_slopes(trace, d_outputs)
-        one, other = d_first @ self.layers[0][:, -1 - count : -1].mT
-        return np.asarray(one + other)
+    def lower_slopes(self, trace: Trace, values: Floats, count: int) -> Floats:
+        """The gradient of the lower of two `values`, [2, N], in the last `count` inputs."""
+        embed, judge, emit = (layer[:, :-1].mT for layer in self.layers)
+        lower, slopes = values.argmin(axis=0), np.empty((values.shape[1], count), float32)
+        for twin in (0, 1):
+            rows = np.flatnonzero(lower == twin)
+            d_second = emit[twin].repeat(len(rows), axis=0)
+            _deactivate(d_second[None], *trace.second.of(twin, rows))
+            d_first = d_second @ judge[twin]
+            _deactivate(d_first[None], *trace.first.of(twin, rows))
+            slopes[rows] = d_first @ embed[twin, :, -count:]
+        return slopes
 
     def rescale(self, returns: Floats) -> None:
         """Move the units toward those of these returns, and keep every estimate as it was."""
