@@ -21,6 +21,15 @@ class FrugalSoap(Soap):
             _, rows, columns = stack.gradient.shape
             stack.left = stack.left if rows <= _LARGEST_ROTATED else None
             stack.right = stack.right if columns <= _LARGEST_ROTATED else None
+        # Every step decays all covariances, so those that are left move closer together.
+        sides = [side for stack in self._stacks for side in (stack.left, stack.right) if side]
+        room = sum(side.basis.numel() for side in sides)
+        self._covariances, self._bases = self._weights.new_zeros(2, room)
+        used = 0
+        for side in sides:
+            span = slice(used, used := used + side.basis.numel())
+            side.start, side.covariance = span.start, self._covariances[span].view_as(side.basis)
+            side.basis = self._bases[span].view_as(side.basis).copy_(side.basis)
         self._table = np.array([row for stack in self._stacks for row in stack.table()], np.int64)
 
     def _descend(self, learning_rate: float) -> None:

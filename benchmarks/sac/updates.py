@@ -36,7 +36,7 @@ def compare() -> None:
             for clock in ("wall", "CPU"):
                 ours, theirs = (median(both[who][clock] for both in rounds) for who in (0, 1))
                 cells = f"{hidden}x{hidden} | {batch} | {clock} | {ours:.0f} | {theirs:.0f}"
-                print(f"| {cells} | {ours / theirs:.1f} |", flush=True)
+                print(f"| {cells} | {ours / theirs:.2f} |", flush=True)
 
 
 def _native(hidden: int, batch: int) -> Update:
