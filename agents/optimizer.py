@@ -17,14 +17,25 @@ from torch import Tensor, nn
 from lookout.agents.fused import soap as twin
 from lookout.agents.fused.constants import EPSILON, MEAN_DECAY, SQUARE_DECAY
 
-_REFRESH_EVERY = 20  # Steps between eigendecompositions, and those over which the rate ramps up
-_LARGEST_ROTATED = 300  # A longer side of a matrix keeps its own axes.
+_RAMP_STEPS = 20  # The rate ramps up over these. Early on, bases are also refreshed this often.
+_EARLY_STEPS = 200
 
 
 class Soap:
-    """Makes the modules' weights and gradients views of two flat vectors, and steps them as one."""
+    """Makes the modules' weights and gradients views of two flat vectors, and steps them as one.
 
-    def __init__(self, modules: Sequence[nn.Module]) -> None:
+    Args:
+        largest_rotated: A longer side of a matrix keeps its own axes, as in Adam.
+        refresh_every: Steps between eigendecompositions.
+    """
+
+    def __init__(
+        self, modules: Sequence[nn.Module], largest_rotated: int = 300, refresh_every: int = 20
+    ) -> None:
+        def is_rotated(size: int) -> bool:
+            return 1 < size <= largest_rotated
+
+        self._refresh_every = refresh_every
         parameters = [parameter for module in modules for parameter in module.parameters()]
         self._weights = torch.cat([parameter.detach().flatten() for parameter in parameters])
         flat = self._weights.new_zeros(4, len(self._weights))
@@ -34,7 +45,7 @@ class Soap:
         torch.linalg.eigh(self._weights.new_ones(2, 2))
 
         shapes = [(math.prod(p.shape[:-2]), *torch.atleast_2d(p).shape[-2:]) for p in parameters]
-        room = sum(count * n * n for count, *sizes in shapes for n in sizes if _is_rotated(n))
+        room = sum(count * n * n for count, *sizes in shapes for n in sizes if is_rotated(n))
         self._covariances, self._bases = self._weights.new_zeros(2, room)
         self._stacks: list[_Stack] = []
         start = used = 0
@@ -44,9 +55,9 @@ class Soap:
             parameter.grad = self._gradient[own].view_as(parameter)
             sides: list[_Side | None] = []
             for n in sizes:
-                span = slice(used, used := used + count * n * n * _is_rotated(n))
+                span = slice(used, used := used + count * n * n * is_rotated(n))
                 views = (vector[span].view(-1, n, n) for vector in (self._covariances, self._bases))
-                sides.append(_Side(span.start, *views) if _is_rotated(n) else None)
+                sides.append(_Side(span.start, *views) if is_rotated(n) else None)
             self._stacks.append(_Stack(own.start, *flat[:, own].view(4, count, *sizes), *sides))
         self._by_module = self._gradient.split(
             [sum(parameter.numel() for parameter in module.parameters()) for module in modules]
@@ -76,12 +87,13 @@ class Soap:
     def _descend(self, learning_rate: float) -> None:
         self._steps = steps = self._steps + 1
         self._observe()
-        if steps <= 3 or steps % _REFRESH_EVERY == 1:
+        period = _RAMP_STEPS if steps < _EARLY_STEPS else self._refresh_every
+        if steps <= 3 or steps % period == 1:
             for stack in self._stacks:
                 stack.refresh()
         self._find_change()
         unbiased = math.sqrt(1 - SQUARE_DECAY**steps) / (1 - MEAN_DECAY**steps)
-        ramp = min(steps / _REFRESH_EVERY, 1)
+        ramp = min(steps / _RAMP_STEPS, 1)
         self._weights.sub_(self._change, alpha=learning_rate * unbiased * ramp)
 
     def _observe(self) -> None:
@@ -110,10 +122,6 @@ class Soap:
     def _tensors(self) -> list[Tensor]:
         sides = [side for stack in self._stacks for side in (stack.left, stack.right) if side]
         return [self._mean, self._square, *(t for s in sides for t in (s.covariance, s.basis))]
-
-
-def _is_rotated(size: int) -> bool:
-    return 1 < size <= _LARGEST_ROTATED
 
 
 @dataclass

@@ -40,7 +40,7 @@ def require_memory_for_categories(settings: Settings, terms: Terms) -> None:
     widest = max(levels, key=levels.__getitem__)
     # A level has a column in the rollout, and a row in each of the optimiser's six copies.
     per_level = 4 * (settings.envs * settings.rollout + 6 * settings.hidden)
-    _require_memory(
+    require_memory(
         levels[widest] * per_level,
         f"envs {settings.envs:,} with rollout {settings.rollout:,}, and one input for each of the "
         f"{levels[widest]:,} levels of {widest},",
@@ -61,7 +61,7 @@ def require_memory_for_training(settings: Settings, task: Task, terms: Terms, pa
     if not task.batched:
         per_row += _BYTES_PER_GYMNASIUM_ENV
         per_row += _BYTES_PER_WORKER * min(settings.workers / settings.envs, 1)
-    _require_memory(
+    require_memory(
         size + rows * per_row,
         f"envs {settings.envs:,} with rollout {settings.rollout:,}, hidden {settings.hidden} and "
         f"workers {settings.workers}",
@@ -72,7 +72,7 @@ def require_memory_for_training(settings: Settings, task: Task, terms: Terms, pa
 
 
 def require_memory_for_episodes(name: str, episodes: int, terms: Terms) -> None:
-    _require_memory(8 * episodes * (4 + len(terms.catalogue.measurements)), f"{name} {episodes:,}")
+    require_memory(8 * episodes * (4 + len(terms.catalogue.measurements)), f"{name} {episodes:,}")
 
 
 def rehearse_turns(pair: Pair, sensing: Sensing) -> None:
@@ -106,15 +106,15 @@ def price_warning(sensing: Sensing) -> str | None:
 def _require_memory_for_sac(settings: Settings, terms: Terms, pair: Pair) -> None:
     policies = {r: p for r, p in pair.policies.items() if settings.algos.get(r) == "sac"}
     size = sum(replay_design(settings, terms, pair, r).size(p) for r, p in policies.items())
-    _require_memory(
+    require_memory(
         size * _COPIES_WHILE_SAVING,
         f"replay {settings.replay:,} takes {size / 1e9:,.1f} GB, and checkpoints copy it, so it",
     )
     per_turn = sum(4 * (3 * p.encoder.size + 24 * settings.hidden) for p in policies.values())
-    _require_memory(settings.batch * per_turn, f"batch {settings.batch:,}")
+    require_memory(settings.batch * per_turn, f"batch {settings.batch:,}")
 
 
-def _require_memory(size: float, what: str) -> None:
+def require_memory(size: float, what: str) -> None:
     if size > (memory := _memory()):
         raise InputError(
             f"{what} would need at least {size / 1e9:,.1f} GB of memory, and this machine has "

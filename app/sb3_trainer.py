@@ -14,7 +14,7 @@ from lookout.agents.sb3.stock import StockAgent
 from lookout.agents.sb3.vec_env import RoleVecEnv
 from lookout.app.compute import torch_seeded
 from lookout.app.config.settings import Settings
-from lookout.app.preflight import _require_memory as require_memory
+from lookout.app.preflight import require_memory
 from lookout.app.schedules import ppo_options
 from lookout.app.trainer import Trainer
 from lookout.envs.arrays import Floats

@@ -34,6 +34,11 @@ def warm_start(
     Gives warnings for the user.
     """
     refusal = f"Cannot start from {earlier.path}"
+    if earlier.settings.engine == "sb3":
+        raise InputError(
+            f"{refusal}: its networks are Stable-Baselines3's, which Lookout's learners cannot "
+            "take over. Use `lookout resume`, or train beside it with lookout.role_vec_env."
+        )
     if difference := earlier.record.difference(task):
         raise InputError(f"{refusal}, because {task.name} is not like its task: {difference}.")
     saved = Checkpoints(earlier.path, warn).best()["pair"]

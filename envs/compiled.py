@@ -1,6 +1,5 @@
 """The one way in which Lookout compiles a loop: with Numba, cached on disk, outside the GIL."""
 
-import re
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -13,7 +12,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough freedom to vectorise, without the flags that assume that no NaN or infinity occurs.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
-_COMPILED = re.compile(rb"@kernel|@leaf|numba|compiled")  # In the files that kernels draw on
 
 
 def kernel(function: Function) -> Function:
@@ -44,5 +42,4 @@ def _compiled(function: Function, **options: Any) -> Function:
 
 @cache
 def _checksum(folder: Path) -> int:
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return zlib.crc32(b"".join(code for code in sources if _COMPILED.search(code)))
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))

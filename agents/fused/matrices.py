@@ -86,7 +86,8 @@ def copy(out: Floats, source: Floats) -> None:
 @kernel
 def transposed(matrix: Floats) -> Floats:
     result = empty(matrix.shape[1], matrix.shape[0])
-    for row in range(result.shape[0]):
-        for column in range(result.shape[1]):
-            result[row, column] = matrix[column, row]
+    for low in range(0, len(matrix), 8):  # A few rows at a time, whose lines stay in the cache
+        for column in range(matrix.shape[1]):
+            for row in range(low, min(low + 8, len(matrix))):
+                result[column, row] = matrix[row, column]
     return result

@@ -24,7 +24,7 @@ _FLOATS, _INDICES = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntTy
 _FLAGS = ("contract",)  # A product and a sum may become one instruction.
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
+class _VectorType(types.Type):
     """Has one instance."""
 
 
@@ -82,7 +82,8 @@ def _masked(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 
 def _intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
-    return intrinsic(typer)  # type: ignore[no-any-return]
+    """Callers leave out the first parameter, which Numba's own annotation does not say."""
+    return intrinsic(typer)
 
 
 @_intrinsic

@@ -14,7 +14,7 @@ import torch
 from numpy import float32
 from torch import nn
 
-from lookout.agents.sac.optimizer import FrugalSoap
+from lookout.agents.sac.optimizer import frugal_soap
 from lookout.envs.arrays import Floats, Ints
 from lookout.envs.compiled import kernel
 from lookout.reward_shaping.scaling import ReturnScale
@@ -51,7 +51,7 @@ class TwinCritics:
         for fan_in, fan_out in pairwise((inputs, hidden, hidden, outputs)):
             uniform = rng.uniform(-1, 1, (2, fan_in + 1, fan_out)).astype(float32)
             parameters.append(torch.from_numpy(uniform) / fan_in**0.5)
-        self.optimizer = FrugalSoap(parameters)
+        self.optimizer = frugal_soap(parameters)
         self.scale = ReturnScale()
         self.layers: list[Floats] = [layer.data.numpy() for layer in parameters]
         self.gradients: list[Floats] = [layer.grad.numpy() for layer in parameters]

@@ -16,7 +16,7 @@ from lookout.agents.fused.constants import RULED_OUT
 from lookout.agents.policy import Policy
 from lookout.agents.sac.actor_pass import ActorPass
 from lookout.agents.sac.critics import NO_CLOCK, TwinCritics
-from lookout.agents.sac.optimizer import FrugalSoap
+from lookout.agents.sac.optimizer import frugal_soap
 from lookout.agents.sac.replay import Replay, ReplayDesign
 from lookout.envs.arrays import Floats
 from lookout.envs.errors import TaskError
@@ -86,7 +86,7 @@ class SAC(ABC):
         self._seen = encoder.size + design.privileged * encoder.normalizer.size
         inputs = self._seen + self._features + actions
         self.critics = TwinCritics(inputs, actor.hidden, 1 + options, rng)
-        self.optimizer = FrugalSoap(actor)
+        self.optimizer = frugal_soap(actor)
         self._actor_pass = ActorPass(actor)
         self.temperature = _FIRST_TEMPERATURE
 

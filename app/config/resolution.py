@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from lookout.agents.sb3.files import names_policy
 from lookout.app.config.files import read_config
 from lookout.app.config.sac_settings import SAC_DEFAULTS
 from lookout.app.config.settings import PLAIN_TASK_DEFAULTS, Settings
@@ -108,7 +109,8 @@ def _layer(values: Mapping[str, Any], folder: Path, source: str = "") -> Layer:
     def absolute(path: str) -> str:
         return str((folder / Path(path).expanduser()).resolve())
 
-    for name in ("prices", "init"):
+    policy = ["player"] * names_policy(layer.get("player"))
+    for name in ("prices", "init", "vec_normalize", *policy):
         if layer.get(name) is not None:
             layer[name] = absolute(layer[name])
     for name in ("player_shaping", "observer_shaping"):

@@ -64,7 +64,7 @@ class AgentSettings(Section):
     observer: str = "learned"
     """learned, full, none, random[:P], every:K, fixed:a,b, or a rule that the task names."""
     player: str = "learned"
-    """learned, random, or a rule that the task names."""
+    """learned, random, a rule that the task names, or your own SB3 FILE.zip."""
     masking: Literal["independent", "joint", "serial", "adaptive", "probability"] = "independent"
     """How a learned observer chooses; with SAC, probability unless you say otherwise."""
     single_agent: bool = False

@@ -14,7 +14,7 @@ from lookout.agents.beta import BetaBernoulli
 from lookout.agents.fused.constants import BARRIER_WEIGHT, RULED_OUT
 from lookout.agents.heads import Bernoulli
 from lookout.agents.sac.critics import TwinCritics
-from lookout.agents.sac.optimizer import FrugalSoap
+from lookout.agents.sac.optimizer import frugal_soap
 from lookout.app.off_policy import sac_options
 from tests.sac.support import trained
 from tests.toy_tasks import Clock
@@ -141,7 +141,7 @@ def test_an_update_follows_the_gradients_of_the_plain_losses(role, space, settin
 def test_the_optimiser_fits_a_layer_whether_or_not_its_sides_are_rotated(width):
     torch.manual_seed(0)
     layer, inputs = torch.nn.Linear(width, 3), torch.randn(400, width)
-    wanted, optimizer = inputs @ torch.randn(width, 3), FrugalSoap(layer)
+    wanted, optimizer = inputs @ torch.randn(width, 3), frugal_soap(layer)
     for step in range(300):
         (loss := (layer(inputs) - wanted).square().mean()).backward()
         optimizer.step(0.2 * (1 - step / 300), np.inf)
