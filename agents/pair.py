@@ -29,6 +29,9 @@ class Order:
     again: Rows | None = None
     show: bool = False
 
+    def place(self, desk: Desk) -> None:
+        desk.grant(self.request)
+
 
 class Agent:
     policy: Policy | None = None
@@ -73,7 +76,7 @@ class Pair:
         while rows is not None:
             order = self.observer.order(desk.known, context, rows)
             orders.append(order)
-            desk.grant(order.request)
+            order.place(desk)
             rows = order.again
             if order.show or rows is None:
                 desk.reveal()

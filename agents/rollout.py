@@ -46,6 +46,7 @@ class Collector:
         self.pair, self.sensing = pair, sensing
         self.context = pair.new_context(sensing.num_envs, rng)
         self._privileged = privileged
+        self.info_keys: list[str] = []  # What learners need of each step's `info`
         self.turns = {
             role: Turns(
                 policy, length, sensing.num_envs, privileged * policy.encoder.normalizer.size
@@ -68,7 +69,7 @@ class Collector:
         for _ in range(steps):
             _, action = self.pair.take_turns(sensing.desk, context)
             rollout.samples.append(self._sample())
-            step = sensing.advance(action)
+            step = sensing.advance(action, self.info_keys)
             rollout.steps.append(step)
             ended = step.ended
             for role, turns in rollout.turns.items():

@@ -9,6 +9,7 @@ from lookout.agents.pair import Pair, Player
 from lookout.agents.sb3.files import names_policy
 from lookout.app.compute import device_named, torch_seeded
 from lookout.app.config.settings import Settings
+from lookout.app.pixels import PixelTrainer, window_pair
 from lookout.app.trainer import Trainer
 from lookout.envs.sensing import Sensing
 from lookout.envs.task import Task
@@ -19,6 +20,8 @@ from lookout.reward_shaping.payoff import Shaping
 def make_pair(settings: Settings, task: Task, terms: Terms) -> Pair:
     """An untrained pair for the terms of training, on the settings' device."""
     with torch_seeded(settings.seed):
+        if terms.screen:
+            return window_pair(settings, task.domain, terms)
         if settings.engine == "native" and not names_policy(settings.player):
             return _native_pair(settings, task, terms, None)
         from lookout.agents.sb3.acting import SB3Pair
@@ -39,7 +42,7 @@ def make_trainer(
 
         warn_of_missing_normalizer(settings, pair)
     if settings.engine == "native":
-        return Trainer(settings, pair, sensing, shaping)
+        return (PixelTrainer if sensing.terms.screen else Trainer)(settings, pair, sensing, shaping)
     from lookout.app.sb3_trainer import SB3Trainer
 
     return SB3Trainer(settings, pair, sensing, shaping)

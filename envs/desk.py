@@ -13,9 +13,8 @@ from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.errors import TaskError
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.noise import Noise
+from lookout.envs.task import Batch
 from lookout.envs.terms import ROUNDING, Terms
-
-_ROW_ARRAYS = ("state", "_offered", "_results", "_blocked", "_allowance", "_budget_before")
 
 
 class Desk:
@@ -24,6 +23,11 @@ class Desk:
     A step is `open`, any number of `order`s, and `close`. A *link* is one feature of one
     measurement; there are L of them.
     """
+
+    frames: Array | None = None  # The true ones, [B, height, width, channels], if the task has any
+    _row_arrays: tuple[str, ...] = (
+        *("state", "_offered", "_results", "_blocked", "_allowance", "_budget_before"),
+    )
 
     def __init__(self, terms: Terms, size: int) -> None:
         self.terms = terms
@@ -49,6 +53,9 @@ class Desk:
         if self.terms.price_range:
             low, high = self.terms.price_bounds
             self.known.prices[rows] = rng.uniform(low, high, (len(rows), len(low)))
+
+    def watch(self, batch: Batch) -> None:
+        """Take from a batch that has moved on whatever it shows beside its states."""
 
     def open(self, state: Floats, noise: Noise) -> None:
         """Begin a step: show free features and results that are due, and order what must be."""
@@ -109,21 +116,21 @@ class Desk:
 
     def fork(self, rows: Ints) -> Self:
         """A copy of some rows, for orders that are only rehearsed: they touch no real episode."""
-        arrays = {name: getattr(self, name)[rows] for name in _ROW_ARRAYS}
+        arrays = {name: getattr(self, name)[rows] for name in self._row_arrays}
         return self._copy_with(self.known.take(rows), arrays)
 
     @classmethod
     def join(cls, forks: Sequence[Self]) -> Self:
-        arrays = {name: np.concatenate([getattr(f, name) for f in forks]) for name in _ROW_ARRAYS}
-        return forks[0]._copy_with(Knowledge.join([fork.known for fork in forks]), arrays)
+        arrays = {n: np.concatenate([getattr(f, n) for f in forks]) for n in forks[0]._row_arrays}
+        return forks[0]._copy_with(forks[0].known.join([fork.known for fork in forks]), arrays)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"known": self.known.arrays(), **{name: getattr(self, name) for name in _ROW_ARRAYS}}
+        return {"known": self.known.arrays(), **{n: getattr(self, n) for n in self._row_arrays}}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         known = {name: np.array(array) for name, array in saved["known"].items()}
-        self.known = Knowledge(self.terms.catalogue, **known)
-        for name in _ROW_ARRAYS:
+        self.known = type(self.known)(self.terms.catalogue, **known)
+        for name in self._row_arrays:
             setattr(self, name, np.array(saved[name]))
         self.awaits_reveal = True
 

@@ -67,7 +67,8 @@ class Knowledge:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        joined = {k: np.concatenate([getattr(part, k) for part in parts]) for k in _ARRAY_FIELDS}
+        names = parts[0].arrays()
+        joined = {k: np.concatenate([getattr(part, k) for part in parts]) for k in names}
         return cls(parts[0].catalogue, **joined)
 
 

@@ -26,6 +26,9 @@ from lookout.envs.catalogue import Feature
 from lookout.envs.domain import Domain
 from lookout.envs.domains import BUILT_IN, GYMNASIUM_IDS
 from lookout.envs.errors import InputError, suggestion, unknown
+from lookout.envs.pixels.atari import Atari, game_of
+from lookout.envs.pixels.gym_images import ImageRecipe, image_domain, shows_image
+from lookout.envs.pixels.painting import Painter, PainterBatch
 from lookout.envs.safety import fitted
 from lookout.envs.simulator import Simulator, SimulatorBatch
 from lookout.envs.task import Batch, Task
@@ -49,6 +52,7 @@ def load_task(
     options: Mapping[str, Any] | None = None,
     max_episode_steps: int | None = None,
     timeout: float = 300,
+    image: bool | None = None,
 ) -> Task:
     """Find a task, build it once, and read what it declares.
 
@@ -59,6 +63,8 @@ def load_task(
         options: Arguments for its constructor.
         max_episode_steps: Replaces the task's own limit.
         timeout: Seconds that a worker process may take over one step or reset of its copies.
+        image: An environment's image is a frame, and not a feature for each pixel. By default
+            that goes by its size and type.
     """
     if isinstance(task, str | os.PathLike):
         name = os.fspath(task)
@@ -66,6 +72,8 @@ def load_task(
             thing, reference = _find(name)
     else:
         name, thing, reference = _name_of(task), task, None
+    if game := game_of(thing):
+        return _atari_task(name, reference, game, options or {}, max_episode_steps)
     with explaining(name):
         recipe = recipe_for(name, thing, dict(options or {}))
 
@@ -75,7 +83,9 @@ def load_task(
         domain, action_space = _simulator_domain(name, simulator), simulator.action_space
         make_batch = partial(_simulator_batch, name, simulator)
     else:
-        domain, action_space = _env_domain(made), made.action_space
+        image = shows_image(made) if image is None else image
+        recipe = ImageRecipe(**vars(recipe)) if image else recipe
+        domain, action_space = _env_domain(made, image), made.action_space
         own_limit = max_episode_steps is not None or domain.max_episode_steps is not None
         make_batch = _GymBatches(replace(recipe, own_limit=own_limit), timeout)
     require_supported_actions(action_space)
@@ -227,13 +237,32 @@ def _simulator_domain(name: str, simulator: Simulator) -> Domain:
     return replace(domain, features=features)
 
 
-def _env_domain(env: gym.Env[Any, Any]) -> Domain:
+def _env_domain(env: gym.Env[Any, Any], image: bool) -> Domain:
     try:
         declared = (getattr(layer, "domain", None) for layer in layers(env))
         domain = next((found for found in declared if isinstance(found, Domain)), Domain())
+        if image:
+            return image_domain(env, domain)
         return replace(domain, features=tuple(features_of(env, domain.features)))
     finally:
         env.close()
+
+
+def _atari_task(
+    name: str, reference: str | None, game: Atari, options: Mapping[str, Any], limit: int | None
+) -> Task:
+    with explaining(name):
+        game = game.with_options(name, options)
+        domain, action_space = game.domain, game.action_space
+    return Task(
+        name=name,
+        reference=reference,
+        names_code=reference is not None and names_code(reference),
+        domain=replace(domain, max_episode_steps=_first_limit((limit, domain.max_episode_steps))),
+        action_space=action_space,
+        batched=False,
+        make_batch=game.batch,
+    )
 
 
 def _first_limit(limits: tuple[int | None, ...]) -> int | None:
@@ -244,7 +273,8 @@ def _first_limit(limits: tuple[int | None, ...]) -> int | None:
 
 
 def _simulator_batch(name: str, simulator: Simulator, size: int, workers: int) -> Batch:
-    return SimulatorBatch(simulator, size, name)
+    kind = PainterBatch if isinstance(simulator, Painter) else SimulatorBatch
+    return kind(simulator, size, name)
 
 
 @dataclass(frozen=True)

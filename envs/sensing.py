@@ -11,6 +11,7 @@ from lookout.envs.desk import Desk
 from lookout.envs.errors import TaskError
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.noise import Noise, NoiseByName
+from lookout.envs.pixels.desk import WindowDesk
 from lookout.envs.task import ResetOptions, Task
 from lookout.envs.terms import Terms
 
@@ -48,7 +49,7 @@ class Sensing:
     def __init__(self, task: Task, terms: Terms, num_envs: int, workers: int = 0) -> None:
         self.terms = terms
         self.num_envs = num_envs
-        self.desk = Desk(terms, num_envs)
+        self.desk = (WindowDesk if terms.screen else Desk)(terms, num_envs)
         self.batch = task.make_batch(num_envs, workers)
         self._limit = terms.max_episode_steps or _NO_LIMIT
         self._cut_at = np.full(num_envs, _NO_LIMIT)
@@ -101,6 +102,7 @@ class Sensing:
             )
         cost, ordered, state = known.step_cost.copy(), known.ordered, desk.state
         desk.close(action)
+        desk.watch(self.batch)
 
         truncated = truncated | (known.step >= self._limit)
         cut_short = (known.step >= self._cut_at) & ~truncated & ~terminated
@@ -155,5 +157,6 @@ class Sensing:
         """Open the next step, which in `new_rows` is the first of an episode."""
         if len(new_rows):
             state[new_rows] = self.batch.reset(new_rows)
+            self.desk.watch(self.batch)
             self.desk.restart(new_rows, self._streams[0])
         self.desk.open(state, self._noise)

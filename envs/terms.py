@@ -11,6 +11,7 @@ import gymnasium as gym
 from lookout.envs.arrays import Floats
 from lookout.envs.catalogue import Catalogue
 from lookout.envs.errors import InputError
+from lookout.envs.pixels.screen import Screen, price_units
 from lookout.envs.safety import Mandatory, Safety, SafetyRule
 from lookout.envs.task import Task
 
@@ -37,6 +38,7 @@ class Terms:
     finite_horizon: bool = False
     safety_rules: tuple[SafetyRule, ...] = ()
     withheld: frozenset[str] = frozenset()  # Measurements that only a safety rule can order
+    frame_stack: int = 1  # Steps whose windows a policy reads at once
 
     @classmethod
     def of(
@@ -50,12 +52,13 @@ class Terms:
         price_range: PriceRange | None = None,
         budget: float | None = None,
         step_budget: float | None = None,
+        frame_stack: int = 1,
     ) -> Self:
         """The task's declared terms, with the given changes."""
         domain = task.domain
         catalogue = catalogue or domain.catalogue()
         if price is not None:
-            catalogue = catalogue.with_prices([price] * len(catalogue.measurements))
+            catalogue = catalogue.with_prices(price * price_units(catalogue))
         return cls(
             task_name=task.name,
             catalogue=catalogue if fee is None else replace(catalogue, fee=fee),
@@ -67,6 +70,7 @@ class Terms:
             max_episode_steps=domain.max_episode_steps,
             finite_horizon=domain.finite_horizon or budget is not None,
             safety_rules=tuple(domain.safety),
+            frame_stack=frame_stack,
         )
 
     def __post_init__(self) -> None:
@@ -87,16 +91,22 @@ class Terms:
         return Safety(self.safety_rules, self.catalogue, self.action_space)
 
     @cached_property
+    def screen(self) -> Screen | None:
+        return Screen.of(self.catalogue)
+
+    @cached_property
     def price_bounds(self) -> tuple[Floats, Floats]:
         """The lowest and highest price of each measurement, [M] each; equal where it is fixed."""
         low, high = self.catalogue.prices.copy(), self.catalogue.prices.copy()
+        units = price_units(self.catalogue)
         for name in sorted(self.price_range, key=lambda name: name != EVERY_MEASUREMENT):
             lowest, highest = self.price_range[name]
             if not 0 <= lowest <= highest < math.inf:
                 raise InputError(f"price_range needs 0 <= LO <= HI, not {lowest:g},{highest:g}.")
             every = name == EVERY_MEASUREMENT
             where = slice(None) if every else self.catalogue.measurement_index(name)
-            low[where], high[where] = lowest, highest
+            unit = units if every else 1
+            low[where], high[where] = lowest * unit, highest * unit
         return low, high
 
     def _refuse_unless_covered(self, name: str, mandatory_cost: float) -> None:

@@ -8,9 +8,11 @@ import numpy as np
 
 from lookout.app.config.resolution import Layer, resolve
 from lookout.app.config.settings import Settings
+from lookout.app.config.windows import catalogue_for
 from lookout.app.display.console import warn
 from lookout.envs.catalogue import Catalogue
 from lookout.envs.errors import InputError, suggestion
+from lookout.envs.pixels.screen import price_units
 from lookout.envs.sheets import read_price_sheet
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
@@ -24,7 +26,7 @@ TERMS_SETTINGS = (
 
 def terms_for(task: Task, settings: Settings) -> tuple[Terms, list[str]]:
     """The terms, and warnings for the user."""
-    catalogue, warnings = _read_sheet(task.domain.catalogue(), settings)
+    catalogue, warnings = _read_sheet(catalogue_for(task, settings), settings)
     if settings.prices is not None and settings.price is not None:
         warnings.append(f"The price of {settings.price:g} replaces every price in the sheet.")
     terms = Terms.of(
@@ -36,6 +38,7 @@ def terms_for(task: Task, settings: Settings) -> tuple[Terms, list[str]]:
         price_range=settings.price_range,
         budget=settings.budget,
         step_budget=settings.step_budget,
+        frame_stack=settings.frame_stack,
     )
     return terms, warnings
 
@@ -92,7 +95,8 @@ def _read_sheet(catalogue: Catalogue, settings: Settings) -> tuple[Catalogue, li
 
 def _new_prices(catalogue: Catalogue, asked: Settings) -> tuple[dict[str, float], list[str]]:
     """By measurement. One price covers those that a sheet leaves out."""
-    prices = {} if asked.price is None else dict.fromkeys(catalogue.measurement_names, asked.price)
+    units = zip(catalogue.measurement_names, price_units(catalogue).tolist(), strict=True)
+    prices = {} if asked.price is None else {name: asked.price * unit for name, unit in units}
     sheet, warnings = _read_sheet(catalogue, asked)
     if asked.prices is None:
         return prices, warnings

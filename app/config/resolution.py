@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from lookout.agents.sb3.files import names_policy
 from lookout.app.config.files import read_config
+from lookout.app.config.pixel_settings import wants_image
 from lookout.app.config.sac_settings import SAC_DEFAULTS
 from lookout.app.config.settings import PLAIN_TASK_DEFAULTS, Settings
 from lookout.app.config.values import checked_settings
@@ -53,7 +54,8 @@ def resolve(task: Any, chosen: Layer, inherited: Layer | None = None) -> tuple[T
         inherited: Settings of an earlier run. They rank between the preset and `chosen`.
     """
     arguments = (chosen.get("task_args", {}), chosen.get("max_episode_steps"))
-    loaded = load_task(task, *arguments)
+    image = wants_image((inherited or {}) | chosen)
+    loaded = load_task(task, *arguments, image=image)
     folder = Path((loaded.reference or "").rpartition(":")[0]).parent
     preset = _layer(loaded.domain.preset, folder, f"The preset of {loaded.name}: ")
     inherited = inherited or {}
@@ -73,7 +75,7 @@ def resolve(task: Any, chosen: Layer, inherited: Layer | None = None) -> tuple[T
     if (settings.task_args, settings.max_episode_steps) != arguments and (
         preset.keys() & {"task_args", "max_episode_steps"}
     ):
-        loaded = load_task(task, settings.task_args, settings.max_episode_steps)
+        loaded = load_task(task, settings.task_args, settings.max_episode_steps, image=image)
     return loaded, settings
 
 

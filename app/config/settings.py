@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from lookout.app.config.pixel_settings import PixelSettings
 from lookout.app.config.sac_settings import SACSettings
 from lookout.app.config.sb3_settings import SB3Settings
 from lookout.app.config.section import Amount, Count, Positive, Section, Share
@@ -62,11 +63,11 @@ class AgentSettings(Section):
     """The agents"""
 
     observer: str = "learned"
-    """learned, full, none, random[:P], every:K, fixed:a,b, or a rule that the task names."""
+    """learned, full, none, random[:P], every:K, fixed:a,b, window:ROW,COLUMN, or a task's rule."""
     player: str = "learned"
     """learned, random, a rule that the task names, or your own SB3 FILE.zip."""
-    masking: Literal["independent", "joint", "serial", "adaptive", "probability"] = "independent"
-    """How a learned observer chooses; with SAC, probability unless you say otherwise."""
+    masking: Literal["independent", "joint", "serial", "adaptive", "probability", "window"] = "independent"
+    """How a learned observer chooses; by default probability with SAC, and window on images."""
     single_agent: bool = False
     """One network picks the action and the next mask."""
     last_action: bool = True
@@ -163,6 +164,7 @@ class RunningSettings(Section):
 class Settings(
     # Pydantic lists the fields of the last base first.
     RunningSettings,
+    PixelSettings,
     SB3Settings,
     SACSettings,
     PPOSettings,

@@ -100,7 +100,8 @@ class RunFolder:
                     "Give them again in task_args."
                 )
         limit = max_episode_steps or settings.max_episode_steps
-        task = load_task(record.task if given is None else given, arguments, limit)
+        image = any(feature.shape for feature in record.features)
+        task = load_task(record.task if given is None else given, arguments, limit, image=image)
         if difference := record.difference(task, may_rename=given is not None):
             unchanged = given is None and not task_args
             problem = "has changed since" if unchanged else "does not have the spaces on which"

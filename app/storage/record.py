@@ -18,6 +18,7 @@ from lookout.app.config.settings import Settings
 from lookout.app.storage.interface import Interface
 from lookout.envs.actions import action_bounds
 from lookout.envs.catalogue import Catalogue, Feature, Measurement
+from lookout.envs.pixels.screen import Frame
 from lookout.envs.safety import Forbid, SafetyRule
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
@@ -34,6 +35,7 @@ class SavedFeature(BaseModel):
     free: bool
     log: bool
     levels: tuple[int, int] | None  # The first, and one past the last
+    shape: tuple[int, int, int] | None = None  # Of a frame
 
     @classmethod
     def of(cls, feature: Feature) -> Self:
@@ -42,6 +44,8 @@ class SavedFeature(BaseModel):
         return cls.model_validate(asdict(feature) | {"levels": levels})
 
     def restored(self) -> Feature:
+        if self.shape:
+            return Frame(self.name, shape=self.shape)
         levels = range(*self.levels) if self.levels else None
         return Feature(self.name, self.unit, free=self.free, levels=levels, log=self.log)
 
@@ -117,6 +121,7 @@ class Record(BaseModel):
             max_episode_steps=self.max_episode_steps,
             finite_horizon=self.finite_horizon,
             safety_rules=rules,
+            frame_stack=settings.frame_stack,
         )
 
     def difference(self, task: Task, may_rename: bool = False) -> str | None:
@@ -130,6 +135,8 @@ class Record(BaseModel):
                 return f"its feature {index} is {now.name!r}, not {then.name!r}"
             if now.levels != then.levels:
                 return f"its feature {now.name!r} has other levels"
+            if now.shape != then.shape:
+                return f"its image has shape {now.shape}, not {then.shape}"
             if now.free != then.free and not may_rename:
                 return f"its feature {now.name!r} is {'now' if now.free else 'no longer'} free"
         if (actions := describe_actions(task.action_space)) != self.actions:

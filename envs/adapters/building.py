@@ -18,13 +18,15 @@ from lookout.envs.simulator import Simulator
 
 # What to install, for modules whose distribution has another name.
 _DISTRIBUTIONS = {
-    "ale_py": "ale-py",
+    "ale_py": "lookout-rl[atari]",
     "Box2D": "gymnasium[box2d]",
     "cv2": "opencv-python-headless",
+    "minigrid": "lookout-rl[minigrid]",
     "mujoco": "gymnasium[mujoco]",
     "PIL": "pillow",
     "pygame": "pygame-ce",
     "sklearn": "scikit-learn",
+    "vizdoom": "lookout-rl[vizdoom]",
 }
 _CHECKERS = ("PassiveEnvChecker", "OrderEnforcing")
 

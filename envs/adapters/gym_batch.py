@@ -114,6 +114,10 @@ class GymBatch:
         # With both flags set the episode is over for good, and nothing may be bootstrapped.
         return Transition(state, rewards.copy(), ended != 0, (cut != 0) & (ended == 0))
 
+    def frames(self) -> Array:
+        """Of environments that keep their image aside."""
+        return np.stack([env.get_wrapper_attr("frame") for env in self.envs])
+
     def info(self, keys: Sequence[str]) -> dict[str, Array]:
         return {key: _column([_plain(info.get(key)) for info in self._infos]) for key in keys}
 

@@ -118,6 +118,9 @@ class WorkerBatch:
         self._steps += 1
         return Transition(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def frames(self) -> Array:
+        return np.concatenate(self._ask_all("frames"))
+
     def info(self, keys: Sequence[str]) -> dict[str, Array]:
         parts = self._ask_all("info", list(keys)) if keys else []
         return {key: np.concatenate([part[key] for part in parts]) for key in keys}

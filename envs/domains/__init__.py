@@ -5,6 +5,7 @@ import gymnasium as gym
 BUILT_IN: dict[str, str] = {
     "cartpole": "lookout.envs.domains.cartpole:CartPole",
     "cartpole-panel": "lookout.envs.domains.cartpole:CartPolePanel",
+    "catch": "lookout.envs.domains.catch:Catch",
     "frozenlake-slide": "lookout.envs.domains.frozenlake:SlidingFrozenLake",
     "halfcheetah": "lookout.envs.domains.halfcheetah:HalfCheetah",
     "heparin": "lookout.envs.domains.heparin:Heparin",
@@ -12,6 +13,7 @@ BUILT_IN: dict[str, str] = {
     "hiv-ernst": "lookout.envs.domains.hiv:ErnstHIV",
     "hiv-varied": "lookout.envs.domains.hiv:VariedHIV",
     "pendulum": "lookout.envs.domains.pendulum:Pendulum",
+    "pong": "lookout.envs.pixels.atari:PONG",
     "sepsis": "lookout.envs.domains.sepsis:Sepsis",
     "suite-control": "lookout.envs.domains.suite.control:Control",
     "suite-diagnosis": "lookout.envs.domains.suite.diagnosis:Diagnosis",

@@ -1,0 +1,92 @@
+"""PPO for a policy with an eye. The rollout keeps each crop once, as bytes."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lookout.agents.optimizer import Soap
+from lookout.agents.pixels.policy import SightedPolicy
+from lookout.agents.policy import Turn
+from lookout.agents.ppo import PPO, PPOOptions
+from lookout.agents.ppo_loss import Samples, ppo_loss
+from lookout.agents.turns import Turns
+from lookout.envs.arrays import Bools, Floats, Ints
+
+
+class SightTurns(Turns):
+    """One turn a step. Turn t saw the crops t + K - 1 down to t, where they are `shown`.
+
+    Attributes:
+        shown: [T, B, K] False for a crop of an earlier episode, or where no window opened.
+        setbacks: [T, B] Nothing after this turn counts for it, although the episode goes on.
+    """
+
+    policy: SightedPolicy
+
+    def __init__(self, policy: SightedPolicy, steps: int, envs: int, state_size: int) -> None:
+        super().__init__(policy, steps, envs, state_size)
+        depth = policy.encoder.depth
+        self.crops = np.zeros((steps + depth - 1, envs, *policy.encoder.crop_shape), np.uint8)
+        self.boxes = np.zeros((steps + depth - 1, envs, 4), np.int64)
+        self.shown = np.zeros((steps, envs, depth), bool)
+        self.setbacks: Bools = np.zeros((steps, envs), bool)
+
+    def add(self, turn: Turn, state: Floats) -> None:
+        time, (crops, boxes) = self.count[0], self.policy.encoder.stack(turn.known)
+        depth = self.policy.encoder.depth
+        for age in range(1 if time else depth):
+            place = time + depth - 1 - age
+            self.crops[place], self.boxes[place] = crops[:, age], boxes[:, age]
+        self.shown[time] = boxes[..., 2] > 0
+        super().add(turn, state)
+
+    def seen_anew(self, inputs: Tensor, columns: Ints) -> Tensor:
+        """The inputs of some columns, [T, N, D], with the eye's part computed with gradients."""
+        eye, depth, steps = self.policy.encoder.eye, self.policy.encoder.depth, len(inputs)
+        crops, boxes = (part[: steps + depth - 1, columns] for part in (self.crops, self.boxes))
+        seen = eye(crops.reshape(-1, *crops.shape[2:]), boxes.reshape(-1, 4))
+        seen = seen.unflatten(0, (-1, len(columns)))
+        stacks = torch.stack([seen[depth - 1 - age :][:steps] for age in range(depth)], dim=2)
+        shown = torch.from_numpy(self.shown[:steps, columns, :, None]).to(inputs.device)
+        return torch.cat([(stacks * shown).flatten(2), inputs[..., depth * eye.size :]], dim=2)
+
+
+class SightPPO(PPO):
+    """The eye learns from both losses, since the critic has no other view of the frame."""
+
+    policy: SightedPolicy
+
+    def __init__(self, turns: SightTurns, rng: np.random.Generator) -> None:
+        super().__init__(turns.policy, turns.state_size, rng)
+        self._turns = turns
+        self.optimizer = Soap([self.policy.actor, self.critic, self.policy.encoder.eye])
+
+    def update(self, turns: Turns, options: PPOOptions) -> dict[str, float]:
+        report = super().update(turns, options)
+        encoder, own = self.policy.encoder, self._turns
+        latest = slice(encoder.depth - 1, encoder.depth - 1 + own.count[0])
+        crops, boxes = own.crops[latest], own.boxes[latest]
+        encoder.eye.background.update(crops.reshape(-1, *crops.shape[2:]), boxes.reshape(-1, 4))
+        return report
+
+    def prepare(self, turns: Turns, options: PPOOptions) -> tuple[Samples, float]:
+        """Returns stop at a setback as they do at an ending, but memories go on."""
+        cut, setbacks = copy.copy(turns), self._turns.setbacks
+        cut.ends = turns.ends | setbacks
+        kept = ~setbacks[turns.tail_turn, turns.tail_row]
+        for name in ("tail_turn", "tail_row", "tail_inputs", "tail_features"):
+            setattr(cut, name, getattr(turns, name)[kept])
+        samples, explained_variance = super().prepare(cut, options)
+        samples.starts[1:] = turns.ends[: len(samples.starts) - 1]
+        return samples, explained_variance
+
+    def _add_gradient(self, samples: Samples, columns: Ints, options: PPOOptions) -> Floats:
+        loss, record = ppo_loss(
+            *(self.policy.actor, self.critic, self.policy.head, samples, columns),
+            *(options.clip_range, (options.ent_coef, options.sharpening)),
+            perceive=self._turns.seen_anew,
+        )
+        loss.backward()
+        return record

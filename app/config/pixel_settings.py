@@ -1,0 +1,42 @@
+"""The settings of tasks that show an image."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from lookout.agents.sb3.files import names_policy
+from lookout.app.config.section import Count, Section
+
+# A file gives 42 as a number, and several sizes as a list.
+Sizes = Annotated[
+    str, BeforeValidator(lambda v: ",".join(map(str, v if isinstance(v, list) else [v])))
+]
+
+
+class PixelSettings(Section):
+    """Images"""
+
+    window: Sizes | None = None
+    """HEIGHTxWIDTH in pixels, or several to choose from; by default half of each side."""
+    window_grid: Annotated[int, Field(ge=2, le=32)] | None = None
+    """The window goes to one of N by N places, and not to a continuous centre."""
+    window_optional: bool = False
+    """The observer may leave the window shut in a step, and pay nothing for it."""
+    frame_stack: Annotated[int, Field(ge=1, le=16)] = 2
+    """How many steps' windows a policy reads at once."""
+    patch: Count | None = None
+    """The side and the stride of the convolution, in pixels; by default a 28th of the frame."""
+    filters: Annotated[int, Field(ge=1, le=256)] = 8
+    """The convolution's output channels."""
+    clip_rewards: bool = False
+    """The roles learn from task rewards cut to -1 to 1. Reports give the real ones."""
+    end_on_life_loss: bool = False
+    """The roles learn as if losing a life ended the episode. Reports give whole games."""
+
+
+def wants_image(chosen: Mapping[str, Any]) -> bool | None:
+    """Whether the user's choices make an image a frame or single features; None if they are open."""
+    if chosen.get("window") or chosen.get("masking") == "window":
+        return True
+    return False if "masking" in chosen or names_policy(chosen.get("player")) else None

@@ -1,0 +1,21 @@
+"""Batched simulators that paint a frame."""
+
+from abc import abstractmethod
+
+from lookout.envs.arrays import Array
+from lookout.envs.simulator import Simulator, SimulatorBatch, Variables
+
+
+class Painter(Simulator):
+    """One of its features is a `Frame`, for which `observe` gives 0."""
+
+    @abstractmethod
+    def paint(self, variables: Variables) -> Array:
+        """A new array of frames, [B, height, width, channels] uint8."""
+
+
+class PainterBatch(SimulatorBatch):
+    simulator: Painter
+
+    def frames(self) -> Array:
+        return self.simulator.paint(self.variables)
