@@ -16,6 +16,7 @@ from lookout.agents.pair import Pair
 from lookout.app.config.resolution import PathName
 from lookout.app.storage.files import write_atomically
 from lookout.envs.errors import InputError, TaskError
+from lookout.envs.pixels.screen import frame_among
 from lookout.envs.sensing import Sensing
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
@@ -38,11 +39,12 @@ class Animation:
         path = Path(file).expanduser()
         if path.suffix.lower() != ".gif" or path.is_dir():
             raise InputError(f"An animation is a GIF file, so its name must end in .gif: {path}")
-        with _headless():
-            if not task.batched:
-                with suppress(InputError):  # It may render without being told how.
-                    task = load_with({"render_mode": "rgb_array"})
-            _require_picture(task)
+        if not frame_among(task.domain.features):  # Else its frames are the pictures.
+            with _headless():
+                if not task.batched:
+                    with suppress(InputError):  # It may render without being told how.
+                        task = load_with({"render_mode": "rgb_array"})
+                _require_picture(task)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=path.parent).close()

@@ -15,6 +15,7 @@ from lookout.app.storage.interface import Interface, describe_rule
 from lookout.app.storage.trust import require_trust
 from lookout.envs.domain import Domain
 from lookout.envs.errors import InputError
+from lookout.envs.pixels.screen import refuse_frame
 from lookout.envs.task import Task
 
 _OWN_OBSERVERS = ("learned", "full", "none", "random", "every", "fixed")
@@ -44,6 +45,8 @@ def load(
     deterministic = checked("deterministic", deterministic, like="skip_unknown")
     require_checkpoint_name(checkpoint)
     folder = RunFolder.open(run)
+    features = [feature.restored() for feature in folder.record.features]
+    refuse_frame(folder.record.task_name, features, "lookout.load")
     if names_policy(folder.settings.player) and not trust:  # Reading an SB3 archive runs code.
         require_trust(folder.path, folder.record, folder.settings, task_is_given=True)
     interface = folder.record.interface or Interface.from_words(folder.record.actions)

@@ -24,11 +24,13 @@ from lookout.envs.task import Task
 from lookout.evaluation.assays import with_assays
 from lookout.evaluation.cohort import read_cohort
 from lookout.evaluation.evaluator import evaluate_pair
+from lookout.evaluation.frames import FRAMES, WINDOWS
 from lookout.evaluation.withholding import withholding
 
 _EXPORTED = (
     *("eval_observations.pkl", "eval_observer_actions.pkl", "eval_player_actions.pkl"),
     *("eval_returns.pkl", "steps.csv", "episodes.csv", "orders.csv", "summary.json"),
+    *(FRAMES, WINDOWS),
 )
 
 

@@ -81,4 +81,7 @@ class PixelTrainer(Trainer):
         if self.settings.end_on_life_loss:
             lost = [step.info[_LIFE_LOST] == 1 for step in rollout.steps]
             turns.setbacks[: len(lost)] = lost
+        learner = self.learners[role]
+        if role == "observer" and isinstance(learner, SightPPO):
+            learner.salience_bonus = self.settings.salience_bonus * (1 - self.progress) ** 2
         return super()._update(role, rollout, active)

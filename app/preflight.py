@@ -56,6 +56,10 @@ def require_memory_for_training(settings: Settings, task: Task, terms: Terms, pa
     per_step = 8 * 2 * features + sum(
         4 * (2 * policy.encoder.size + 4 * settings.hidden) for policy in pair.policies.values()
     )
+    if screen := terms.screen:  # Each role's crops as bytes, and a minibatch of them as floats
+        per_role = math.prod(screen.crop_shape) * (1 + 4 / settings.minibatches)
+        per_step += int(len(pair.policies) * per_role)
+        per_row += math.prod(screen.frame.shape) + terms.frame_stack * math.prod(screen.crop_shape)
     size = settings.envs * settings.rollout * per_step
     rows = settings.envs + validation_rows(settings, task)
     if not task.batched:

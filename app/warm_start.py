@@ -15,8 +15,8 @@ from lookout.envs.errors import InputError
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
 
-_SHAPING_THE_OBSERVER = ("masking", "last_action")
-_SIZES = ("hidden", "memory", *_SHAPING_THE_OBSERVER)
+_SHAPING_THE_OBSERVER = ("masking", "last_action", "window_grid", "window_optional")
+_SIZES = ("hidden", "memory", "window", "frame_stack", "patch", "filters", *_SHAPING_THE_OBSERVER)
 _INHERITED = (*_SIZES, "algo", "player_algo", "observer_algo")
 _SHAPING_THE_NETWORKS = (*_SIZES, "single_agent")
 

@@ -13,10 +13,13 @@ from PIL import Image, ImageDraw, ImageFont
 from lookout.agents.pair import Pair
 from lookout.envs.arrays import Array, Bools
 from lookout.envs.knowledge import Knowledge
+from lookout.envs.pixels.desk import Sight
+from lookout.envs.pixels.screen import Frame
 from lookout.envs.seeds import Purpose
 from lookout.envs.sensing import Sensing
 from lookout.evaluation.cohort import Cohort
 from lookout.evaluation.episodes import play
+from lookout.evaluation.frames import with_window
 
 MOST_FRAMES = 1000
 
@@ -63,7 +66,8 @@ def _frames(
     task_return = cost = 0.0
 
     def take_picture() -> None:
-        pictures.append(_fitted(sensing.batch.render(0)))
+        if not sensing.terms.screen:
+            pictures.append(_fitted(sensing.batch.render(0)))
 
     for moment in play(
         *(pair, sensing, 1, seed, Purpose.EVALUATION),
@@ -74,6 +78,8 @@ def _frames(
     ):
         step, known = moment.step, moment.known
         assert known is not None
+        if isinstance(known, Sight) and moment.frames is not None:
+            pictures.append(_fitted(with_window(moment.frames[0], known.boxes[0, 0])))
         masks.append(known.arrived[0])
         task_return, cost = task_return + step.task_reward[0], cost + step.cost[0]
         style = ".2g" if step.action.dtype.kind == "f" else "d"
@@ -117,6 +123,8 @@ def _lines(known: Knowledge, masks: list[Bools]) -> Image.Image:
         y, shown, age = _LINE * index, masks[-1][index], known.held_age[0, index]
         after = f" {feature.unit}" if age == 0 else f", age {age:.0f}"
         value = f"{known.held[0, index]:.4g}{after}" if math.isfinite(age) else "hidden"
+        if isinstance(feature, Frame):
+            value = "through the window" if shown else "hidden"
         draw.text((0, y), _shortened(feature.name, _NAME_WIDTH - 8), _INK, _FONT)
         value = _shortened(value, _VALUE_WIDTH - 8)
         draw.text((_NAME_WIDTH, y), value, _SHOWN if shown else _FAINT, _FONT)

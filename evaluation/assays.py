@@ -15,13 +15,16 @@ def with_assays(terms: Terms, noise: Mapping[str, float], delay: Mapping[str, in
     catalogue = terms.catalogue
     changes: list[dict[str, Any]] = [{} for _ in catalogue.measurements]
 
+    windows = terms.screen.windows if terms.screen else ()
+    readings = [index for index in range(len(changes)) if index not in windows]
+
     def precision(name: str) -> tuple[bool, bool]:
         return name != EVERY_MEASUREMENT, name in catalogue.measurement_names
 
     for field, values in (("noise", noise), ("delay", delay)):
         for name in sorted(values, key=precision):
             every = name == EVERY_MEASUREMENT
-            for index in range(len(changes)) if every else catalogue.named(name):
+            for index in readings if every else catalogue.named(name):
                 changes[index][field] = values[name]
     changed = (replace(m, **own) for m, own in zip(catalogue.measurements, changes, strict=True))
     return replace(terms, catalogue=replace(catalogue, measurements=tuple(changed)))

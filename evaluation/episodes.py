@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lookout.agents.pair import Order, Pair
-from lookout.envs.arrays import Bools, Floats
+from lookout.envs.arrays import Array, Bools, Floats
 from lookout.envs.knowledge import Knowledge
 from lookout.envs.seeds import Purpose, seed_for
 from lookout.envs.sensing import Sensing, Step
@@ -26,6 +26,7 @@ class Moment:
         time: Steps that the wave took before this one.
         live: [B] The rows that are still in that episode. The others hold nothing of use.
         known: What the player knew, if `play` was asked to keep it.
+        frames: The true ones in which it acted, if the task has any.
     """
 
     first_episode: int
@@ -34,6 +35,7 @@ class Moment:
     orders: list[Order]
     known: Knowledge | None
     step: Step
+    frames: Array | None = None
 
 
 def play(
@@ -67,8 +69,9 @@ def play(
         for time in range(sensing.terms.max_episode_steps or ENDLESS_EPISODE_LIMIT):
             orders, action = pair.take_turns(sensing.desk, context)
             known = sensing.known.take(rows) if keep_knowledge else None
+            frames = sensing.desk.frames
             step = sensing.advance(action, info_keys)
-            yield Moment(first, time, live, orders, known, step)
+            yield Moment(first, time, live, orders, known, step, frames)
             context.forget(step.ended)
             live = live & ~step.ended
             if not live.any():

@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from lookout.envs.errors import InputError, TaskError
 from lookout.evaluation import tables
+from lookout.evaluation.frames import FRAMES, WINDOWS, write_frames
 from lookout.evaluation.ledger import Ledger
 from lookout.evaluation.recording import Columns, Recording
 
@@ -55,7 +56,8 @@ def export(out: Path, summary: dict[str, Any], ledger: Ledger, recording: Record
     try:
         with draft_folder(out) as draft:
             _write_all(draft, summary, ledger, recording)
-            (out / _SUMMARY).unlink(missing_ok=True)
+            for stale in (_SUMMARY, FRAMES, WINDOWS):
+                (out / stale).unlink(missing_ok=True)
             if _is_our_orders(out / _ORDERS):
                 (out / _ORDERS).unlink()
             for path in sorted(draft.iterdir(), key=lambda path: path.name == _SUMMARY):
@@ -77,6 +79,10 @@ def _write_all(folder: Path, summary: dict[str, Any], ledger: Ledger, recording:
     for name, contents in tables.trajectories(steps, ledger):
         with _durable(folder / name) as file:
             pickle.dump(contents, file, protocol=4)
+    if screen := ledger.terms.screen:
+        ends = ledger.totals.length.cumsum().astype(np.int64)
+        with _durable(folder / FRAMES) as file:
+            write_frames(file, np.split(steps["frame"], ends[:-1]), screen.frame.shape)
     _write_table(folder / "steps.csv", tables.steps_table(steps, ledger.terms))
     _write_table(folder / "episodes.csv", tables.episodes_table(ledger))
     if orders is not None:

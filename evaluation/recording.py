@@ -5,9 +5,11 @@ from collections import defaultdict
 import numpy as np
 
 from lookout.envs.arrays import Array, Floats
+from lookout.envs.pixels.desk import Sight
 from lookout.envs.safety import Forbid
 from lookout.envs.terms import Terms
 from lookout.evaluation.episodes import Moment
+from lookout.evaluation.frames import packed
 
 Columns = dict[str, Array]
 """Named arrays of equal length."""
@@ -66,6 +68,8 @@ class Recording:
             task_reward=step.task_reward[rows],
             cost=step.cost[rows],
         )
+        if isinstance(known, Sight) and moment.frames is not None:
+            self._steps.append(window=known.boxes[rows, 0], frame=packed(moment.frames[rows]))
         if self._requests_may_differ:
             self._steps.append(requested=np.any([o.request[rows] for o in moment.orders], axis=0))
         if self._prices_vary:

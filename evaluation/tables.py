@@ -14,6 +14,7 @@ from lookout.envs.arrays import Array
 from lookout.envs.catalogue import Catalogue
 from lookout.envs.sheets import spreadsheet_text
 from lookout.envs.terms import Terms
+from lookout.evaluation.frames import BOX_PARTS, WINDOWS
 from lookout.evaluation.ledger import Ledger, tidy_cost
 from lookout.evaluation.recording import Columns
 
@@ -28,6 +29,8 @@ def steps_table(steps: Columns, terms: Terms) -> Columns:
     for prefix in ("requested", "ordered", "probability", "price"):
         if prefix in steps:
             table |= _spread(prefix, catalogue.measurement_names, steps[prefix])
+    if "window" in steps:
+        table |= _spread("window", BOX_PARTS, steps["window"])
     action = steps["action"]
     if action.ndim == 1:
         table["action"] = action
@@ -68,6 +71,8 @@ def trajectories(steps: Columns, ledger: Ledger) -> Iterator[tuple[str, list[Any
     yield "eval_observer_actions.pkl", by_episode(charged.astype(np.int64))
     yield "eval_player_actions.pkl", by_episode(steps["action"])
     yield "eval_returns.pkl", ledger.totals.task_return.tolist()
+    if "window" in steps:
+        yield WINDOWS, by_episode(steps["window"])
 
 
 def _spread(prefix: str, names: Sequence[str], values: Array) -> Columns:

@@ -76,7 +76,12 @@ GUARDS = {
     ],
     "Each run takes a thread for every core": [
         "training_keeps_torch_and_blas_to_one_thread",
+        "atari_takes_one_thread",
         "failures_are_isolated_and_each_worker_has_one_thread",
+    ],
+    "A clipped Atari reward is reported as the score": [
+        "a_pellet_scores_10",
+        "returns_stop_at_a_lost_life",
     ],
     "Finished agents stay in a parallel environment": ["three_steps_take_four_parallel_calls"],
     "Runs named by the time overwrite one another": ["runs_begun_in_one_second"],
@@ -87,6 +92,11 @@ GUARDS = {
     ],
     "Measuring is free, or its prices are drawn at import": ["every_task_has_prices"],
     "High prices make failing attractive": ["warns_where_prices_make_ending_the_episode_pay"],
+    "The observer sees the whole frame, or a window uncovers older frames": [
+        "changing_pixels_outside_the_windows",
+        "each_crop_of_a_stack_is_its_own_frame",
+        "stacks_and_second_images_are_refused",
+    ],
     "The reward reveals the state": ["changing_unbought_values_rewards_or_info"],
     "Turns within a step are discounted": ["turns_within_a_step_are_not_discounted"],
     "Steps after a rollout's first ending are dropped": ["before_any_update_the_recomputed"],
@@ -156,8 +166,8 @@ def test_training_keeps_torch_and_blas_to_one_thread(tmp_path):
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_task_has_prices_that_do_not_vary(name):
-    if name == "halfcheetah":
-        pytest.importorskip("mujoco")
+    if extra := {"halfcheetah": "mujoco", "pong": "ale_py"}.get(name):
+        pytest.importorskip(extra)
     first, second = (load_task(name).domain.catalogue().measurements for _ in range(2))
     assert first == second and any(measurement.price > 0 for measurement in first)
 

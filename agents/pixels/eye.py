@@ -38,6 +38,11 @@ class Background:
         _add_powers(self.sums, _as_lines(crops), boxes, crops.shape[3])
         self.refresh()
 
+    def salience(self, crops: Array, boxes: Ints) -> Floats:
+        """How unusual each crop is, [N]. In fourth powers, a few odd pixels outweigh many dull."""
+        lines, channels = _as_lines(crops), crops.shape[3]
+        return np.sqrt(_fourth_powers(lines, boxes, self.mean, self.gain, channels))
+
     def refresh(self) -> None:
         count, total, squares = self.sums
         mean = total / np.maximum(count, 1)
@@ -127,6 +132,19 @@ def _write_patches(
                 place += 1
                 if place == run:
                     cell, place = cell + 1, 0
+
+
+@kernel
+def _fourth_powers(lines: Array, boxes: Ints, mean: Floats, gain: Floats, channels: int) -> Floats:
+    sums = np.zeros(len(lines))
+    for n in range(len(lines)):
+        top, left, height, width = boxes[n]
+        for y in range(height):
+            for i in range(width * channels):
+                at = left * channels + i
+                value = (np.float32(lines[n, y, i]) - mean[top + y, at]) * gain[top + y, at]
+                sums[n] += min(value * value, _CLIP**2) ** 2
+    return sums
 
 
 @kernel

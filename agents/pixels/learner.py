@@ -12,7 +12,7 @@ from lookout.agents.policy import Turn
 from lookout.agents.ppo import PPO, PPOOptions
 from lookout.agents.ppo_loss import Samples, ppo_loss
 from lookout.agents.turns import Turns
-from lookout.envs.arrays import Bools, Floats, Ints
+from lookout.envs.arrays import Array, Bools, Floats, Ints
 
 
 class SightTurns(Turns):
@@ -42,6 +42,12 @@ class SightTurns(Turns):
         self.shown[time] = boxes[..., 2] > 0
         super().add(turn, state)
 
+    def latest(self) -> tuple[Array, Ints]:
+        """The latest crop and box of each turn, [T * B, ...]."""
+        first = self.policy.encoder.depth - 1
+        crops, boxes = (part[first : first + self.count[0]] for part in (self.crops, self.boxes))
+        return crops.reshape(-1, *crops.shape[2:]), boxes.reshape(-1, 4)
+
     def seen_anew(self, inputs: Tensor, columns: Ints) -> Tensor:
         """The inputs of some columns, [T, N, D], with the eye's part computed with gradients."""
         eye, depth, steps = self.policy.encoder.eye, self.policy.encoder.depth, len(inputs)
@@ -54,21 +60,23 @@ class SightTurns(Turns):
 
 
 class SightPPO(PPO):
-    """The eye learns from both losses, since the critic has no other view of the frame."""
+    """The eye learns from both losses, since the critic has no other view of the frame.
+
+    Attributes:
+        salience_bonus: For an observer, the setting of that name at its value for the next update.
+    """
 
     policy: SightedPolicy
 
     def __init__(self, turns: SightTurns, rng: np.random.Generator) -> None:
         super().__init__(turns.policy, turns.state_size, rng)
         self._turns = turns
+        self.salience_bonus = 0.0
         self.optimizer = Soap([self.policy.actor, self.critic, self.policy.encoder.eye])
 
     def update(self, turns: Turns, options: PPOOptions) -> dict[str, float]:
         report = super().update(turns, options)
-        encoder, own = self.policy.encoder, self._turns
-        latest = slice(encoder.depth - 1, encoder.depth - 1 + own.count[0])
-        crops, boxes = own.crops[latest], own.boxes[latest]
-        encoder.eye.background.update(crops.reshape(-1, *crops.shape[2:]), boxes.reshape(-1, 4))
+        self.policy.encoder.eye.background.update(*self._turns.latest())
         return report
 
     def prepare(self, turns: Turns, options: PPOOptions) -> tuple[Samples, float]:
@@ -80,7 +88,23 @@ class SightPPO(PPO):
             setattr(cut, name, getattr(turns, name)[kept])
         samples, explained_variance = super().prepare(cut, options)
         samples.starts[1:] = turns.ends[: len(samples.starts) - 1]
+        if self.salience_bonus:
+            samples.targets[:-1, :, 1] += self.salience_bonus * self._salience(samples.starts)
         return samples, explained_variance
+
+    def _salience(self, starts: Bools) -> Floats:
+        """Standardised, of what each turn's window showed, which the next turn holds: [T - 1, B].
+
+        Added to the advantage, it credits a look at once. The task's reward does so only when the
+        player can use what is shown, and the player cannot learn that while little is shown.
+        """
+        found = self.policy.encoder.eye.background.salience(*self._turns.latest())
+        salience, known = found.reshape(starts.shape)[1:], ~starts[1:]
+        if not known.any():
+            return np.zeros_like(salience)
+        return np.asarray(
+            known * (salience - salience[known].mean()) / max(salience[known].std(), 1)
+        )
 
     def _add_gradient(self, samples: Samples, columns: Ints, options: PPOOptions) -> Floats:
         loss, record = ppo_loss(

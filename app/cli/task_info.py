@@ -8,6 +8,7 @@ from lookout.app.display.tables import print_table
 from lookout.app.storage.record import describe_actions
 from lookout.envs.errors import InputError
 from lookout.envs.loading import load_task, task_names
+from lookout.envs.pixels.screen import Frame
 from lookout.envs.safety import Mandatory, RetestInterval, SafetyRule
 from lookout.envs.task import Task
 from lookout.envs.terms import Terms
@@ -34,6 +35,7 @@ def describe_task(task: Task, terms: Terms) -> dict[str, Any]:
         "description": domain.description,
         "features": [
             {"name": f.name, "unit": f.unit, "free": f.free, "levels": len(f.categories) or None}
+            | ({"shape": list(f.shape)} if isinstance(f, Frame) else {})
             for f in catalogue.features
         ],
         "measurements": measurements,
@@ -89,7 +91,8 @@ def _description(name: str) -> str:
 
 def _remarks(feature: dict[str, Any]) -> str:
     levels = [f"{feature['levels']} levels"] if feature["levels"] else []
-    return ", ".join(["free"] * feature["free"] + levels)
+    image = ["image of {}x{}x{}".format(*feature["shape"])] if "shape" in feature else []
+    return ", ".join(["free"] * feature["free"] + levels + image)
 
 
 def _price(measurement: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from lookout.agents.sb3.files import names_policy
-from lookout.app.config.section import Count, Section
+from lookout.app.config.section import Amount, Count, Section
 
 # A file gives 42 as a number, and several sizes as a list.
 Sizes = Annotated[
@@ -29,6 +29,8 @@ class PixelSettings(Section):
     """The side and the stride of the convolution, in pixels; by default a 28th of the frame."""
     filters: Annotated[int, Field(ge=1, le=256)] = 8
     """The convolution's output channels."""
+    salience_bonus: Amount = 2.0
+    """The observer's bonus for unusual pixels, in the units of --ent-coef. It fades to 0."""
     clip_rewards: bool = False
     """The roles learn from task rewards cut to -1 to 1. Reports give the real ones."""
     end_on_life_loss: bool = False
@@ -36,7 +38,7 @@ class PixelSettings(Section):
 
 
 def wants_image(chosen: Mapping[str, Any]) -> bool | None:
-    """Whether the user's choices make an image a frame or single features; None if they are open."""
+    """Whether these choices make an image a frame or single features; None if they are open."""
     if chosen.get("window") or chosen.get("masking") == "window":
         return True
     return False if "masking" in chosen or names_policy(chosen.get("player")) else None

@@ -66,7 +66,9 @@ class AgentSettings(Section):
     """learned, full, none, random[:P], every:K, fixed:a,b, window:ROW,COLUMN, or a task's rule."""
     player: str = "learned"
     """learned, random, a rule that the task names, or your own SB3 FILE.zip."""
-    masking: Literal["independent", "joint", "serial", "adaptive", "probability", "window"] = "independent"
+    masking: Literal["independent", "joint", "serial", "adaptive", "probability", "window"] = (
+        "independent"
+    )
     """How a learned observer chooses; by default probability with SAC, and window on images."""
     single_agent: bool = False
     """One network picks the action and the next mask."""

@@ -96,6 +96,11 @@ def require_sound(plan: Plan) -> None:
     if plan.baseline_steps is not None and not plan.baselines:
         raise InputError("--baseline-steps is for the players of --baselines.")
     for _, setup in plan.conditions:
+        if setup.terms.screen and (plan.baselines or plan.removals != []):
+            raise InputError(
+                f"{setup.task.name} shows an image, so a sweep cannot match baselines or remove "
+                "measurements. To compare windows: --vary observer=learned,full,random,window"
+            )
         if setup.settings.observer != "learned" and plan.baselines:
             raise InputError(
                 "--baselines are matched to a learned observer, and the observer is "

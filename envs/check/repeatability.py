@@ -33,11 +33,12 @@ def _check_seeding(task: Task) -> Iterator[Finding]:
         "the `rng` argument" if task.batched else "self.np_random, after super().reset(seed=seed)"
     )
     states, rewards = np.array(first.states), np.array(first.rewards)
+    same_frames = all(len(set(checksums)) == 1 for checksums in first.frames)
     if not first.equals(again):
         yield Finding(
             "error", f"The same seed gave different episodes. Draw all randomness from {source}."
         )
-    elif (states == states[:, :1]).all() and (rewards == rewards[:, :1]).all():
+    elif (states == states[:, :1]).all() and (rewards == rewards[:, :1]).all() and same_frames:
         cause = "whatever the seed" if first.equals(other) else "although the seed matters"
         yield Finding(
             "warning",

@@ -1,8 +1,9 @@
 """Random play with full sight, which the checks judge."""
 
+import zlib
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from lookout.envs.actions import action_bounds, blank_actions
 from lookout.envs.adapters.gym_batch import GymBatch
 from lookout.envs.arrays import Array, Bools, Floats
+from lookout.envs.pixels.screen import frame_among
 from lookout.envs.task import Batch, Task
 
 LONG_TRIAL = 1000  # steps of each copy, at most
@@ -23,6 +25,7 @@ class Trial:
     states: list[Floats] = field(default_factory=list)  # [B, F]; before and after each step
     rewards: list[Floats] = field(default_factory=list)  # [B]
     terminated: list[Bools] = field(default_factory=list)  # [B]
+    frames: list[list[int]] = field(default_factory=list)  # A checksum for each copy, if any
     ended_by_itself: bool = False
     reset_keys: set[str] = field(default_factory=set)
     step_keys: set[str] = field(default_factory=set)
@@ -31,7 +34,8 @@ class Trial:
 
     def equals(self, other: "Trial") -> bool:
         pairs = ((self.states, other.states), (self.rewards, other.rewards))
-        return all(np.array_equal(ours, theirs, equal_nan=True) for ours, theirs in pairs)
+        same = all(np.array_equal(ours, theirs, equal_nan=True) for ours, theirs in pairs)
+        return same and self.frames == other.frames
 
 
 def random_play(
@@ -51,6 +55,8 @@ def random_play(
             actions = random_actions(task.action_space, size, rng)
             result = batch.step(actions[[0] * size] if in_unison else actions)
             trial.states += [state, result.state]
+            if frame_among(task.domain.features):
+                trial.frames.append([zlib.crc32(frame) for frame in cast(Any, batch).frames()])
             trial.rewards.append(result.reward)
             trial.terminated.append(result.terminated)
             trial.step_keys.update(batch.info_keys())

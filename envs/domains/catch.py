@@ -33,13 +33,15 @@ class Catch(Painter):
         preset={
             "masking": "window",
             "window": "12x12",
-            "steps": 400_000,
+            "window_grid": 5,
+            "steps": 250_000,
             "envs": 128,
             "rollout": 15,
+            "epochs": 2,
             "minibatches": 4,
-            "learning_rate": 0.005,
+            "learning_rate": 0.008,
             "ent_coef": 0.05,
-            "observer_ent_coef": 0.05,
+            "observer_ent_coef": 0.02,
             "eval_episodes": 256,
         },
     )

@@ -19,12 +19,13 @@ _MOST_EMULATOR_FRAMES = 108_000  # Half an hour, the usual limit
 
 _PRESET = {
     "masking": "window",
-    "steps": 4_000_000,
+    "window_grid": 5,
+    "steps": 3_000_000,
     "envs": 32,
-    "hidden": 64,
-    "learning_rate": 0.002,
+    "hidden": 48,
+    "learning_rate": 0.004,
     "ent_coef": 0.03,
-    "observer_ent_coef": 0.03,
+    "observer_ent_coef": 0.02,
     "gae_lambda": 0.9,
     "clip_rewards": True,
     "evaluations": 5,
@@ -81,7 +82,7 @@ class Atari:
         return space
 
     def emulators(self, count: int, threads: int) -> Any:
-        """Single frames and unclipped rewards: stacking follows the window, and clipping the score."""
+        """With single frames and real rewards: stacking and clipping are for the learners."""
         import ale_py
 
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)

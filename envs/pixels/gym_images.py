@@ -25,10 +25,10 @@ _SHORTEST_SIDE = 32  # A smaller array of bytes may well be a board, with a feat
 _PRESET = {
     "masking": "window",
     "envs": 32,
-    "hidden": 64,
-    "learning_rate": 0.002,
+    "hidden": 48,
+    "learning_rate": 0.004,
     "ent_coef": 0.03,
-    "observer_ent_coef": 0.03,
+    "observer_ent_coef": 0.02,
     "eval_episodes": 16,
 }
 
@@ -36,7 +36,9 @@ _PRESET = {
 def shows_image(env: gym.Env[Any, Any]) -> bool:
     """Whether it is an image task even if nobody says so."""
     return _is_minigrid(env) or any(
-        leaf.dtype == np.uint8 and _is_image(leaf) and sorted(leaf.shape or ())[-2] >= _SHORTEST_SIDE
+        leaf.dtype == np.uint8
+        and _is_image(leaf)
+        and sorted(leaf.shape or ())[-2] >= _SHORTEST_SIDE
         for _, leaf in _leaves(env.observation_space)
     )
 
@@ -138,7 +140,9 @@ def _channel_axis(shape: tuple[int, ...]) -> int:
 def _only_image(
     parts: dict[Keys, gym.Space[Any]], env: gym.Env[Any, Any]
 ) -> tuple[Keys, spaces.Box]:
-    images = {k: leaf for k, leaf in parts.items() if isinstance(leaf, spaces.Box) and _is_image(leaf)}
+    images = {
+        k: leaf for k, leaf in parts.items() if isinstance(leaf, spaces.Box) and _is_image(leaf)
+    }
     images = {keys: leaf for keys, leaf in images.items() if leaf.dtype == np.uint8} or images
     if not images:
         raise InputError(
@@ -156,8 +160,8 @@ def _only_image(
     stacker = any("FrameStack" in type(layer).__name__ for layer in layers(env))
     if stacker or len(shape) > 3 or (len(shape) == 3 and shape[_channel_axis(shape)] not in (1, 3)):
         raise InputError(
-            f"An image must be one grey or colour frame, and this one has shape {shape}. In a stack "
-            "of frames a window would uncover the older ones too, so leave stacking to --frame-stack."
+            f"An image must be one grey or colour frame, and this one has shape {shape}. In a "
+            "stack a window would uncover the older frames too, so leave stacking to --frame-stack."
         )
     return keys, image
 

@@ -80,6 +80,11 @@ def frame_among(features: Sequence[Feature | str]) -> Frame | None:
     return next((feature for feature in features if isinstance(feature, Frame)), None)
 
 
+def refuse_frame(task: str, features: Sequence[Feature | str], what: str) -> None:
+    if frame_among(features):
+        raise InputError(f"{task} shows an image, and {what} cannot carry a window onto one.")
+
+
 def price_units(catalogue: Catalogue) -> Floats:
     """What each measurement costs where all have the price 1, [M]: a window pays for its area."""
     units = np.ones(len(catalogue.measurements))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from lookout.envs.arrays import Array, Bools, Floats
 from lookout.envs.knowledge import Knowledge
+from lookout.envs.pixels.screen import refuse_frame
 from lookout.envs.terms import Terms
 
 
@@ -41,6 +42,7 @@ class Layout:
         last_action: bool = False,
         held: bool = False,
     ) -> None:
+        refuse_frame(terms.task_name, terms.catalogue.features, "a PettingZoo or Gymnasium view")
         features = len(terms.catalogue.features)
         self._ordering = ordering
         self._extras = _ages(features) if held else {}

@@ -9,6 +9,7 @@ from lookout.evaluation.report.sections import (
     frontier,
     groups,
     learning,
+    looks,
     provenance,
     purchases,
     timeline,
@@ -25,6 +26,7 @@ from lookout.evaluation.report.wording import (
 )
 
 SECTIONS: Sequence[Callable[[Subject], Section | None]] = (
+    looks.section,
     purchases.section,
     frontier.section,
     baselines.section,

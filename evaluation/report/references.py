@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lookout.agents.pair import Pair
+from lookout.agents.pixels.rules import WindowRule
 from lookout.agents.rules import ChanceObserver, rule_observer, rule_player
 from lookout.envs.errors import InputError, TaskError
 from lookout.evaluation.bench import Bench
@@ -77,9 +78,15 @@ def _references(
             yield " + ".join(rules), "rule", "the task's own rules", partial(by_rules, *rules)
     orders = bench.results[[f"orders_{name}" for name in names]].to_numpy()
     rates = orders.sum(axis=0) / bench.results["length"].sum()
-    if ((rates > 0) & (rates < 1)).any() and not observer.startswith("random"):
+    if screen := terms.screen:
+        middle = screen.frame.shape[0] / 2, screen.frame.shape[1] / 2
+        if rates[screen.windows].any() and screen.shares.min() < 1:
+            anywhere, still = WindowRule(screen, rates), WindowRule(screen, rates, middle)
+            yield "a random window", "random", "", partial(bench.with_observer, anywhere)
+            yield "a window in the middle", "fixed", "", partial(bench.with_observer, still)
+    elif ((rates > 0) & (rates < 1)).any() and not observer.startswith("random"):
         yield "random", "random", "as often, but at random", partial(by_chance, rates)
-    if (rates < 1).any() and observer != "full":
+    if (rates < 1).any() and observer != "full" and not screen:
         yield "full", "full", "everything at every step", partial(by_chance, 1.0)
     if rates.any() and observer != "none":
         yield "none", "none", "no measurements", partial(by_chance, 0.0)

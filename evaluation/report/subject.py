@@ -52,6 +52,10 @@ class Subject:
     def featured_benches(self) -> Sequence[Bench]:
         return self.benches.get(self.featured.name, ())
 
+    @property
+    def has_frame(self) -> bool:
+        return any(bench.terms.screen for bench in self.featured_benches)
+
     @cached_property
     def conditions(self) -> list[Condition]:
         """Those in which the learned arm has results."""

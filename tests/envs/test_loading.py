@@ -119,7 +119,7 @@ def test_wrong_input_names_its_cause(task, options, message):
 
 def test_a_missing_dependency_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "ale_py", None)
-    with pytest.raises(InputError, match="pip install 'ale-py'"):
+    with pytest.raises(InputError, match=r"pip install 'lookout-rl\[atari\]'"):
         load_task("ALE/Pongg-v5")
 
 

@@ -158,7 +158,7 @@ def test_inputs_in_a_replay_keep_their_meaning():
 
 
 def test_no_preset_stands_in_the_engines_way():
-    for name in BUILT_IN.keys() - {"halfcheetah"} if find_spec("mujoco") is None else BUILT_IN:
+    for name in BUILT_IN.keys() - {"pong"} - (set() if find_spec("mujoco") else {"halfcheetah"}):
         assert resolve(name, {"engine": "sb3"})[1].schedule == "alternate"
 
 

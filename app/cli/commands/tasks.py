@@ -15,7 +15,7 @@ def add_flags(parser: Parser) -> None:
     parser.add_argument("task", metavar="TASK", nargs="?", help=TASK_HELP)
     parser.add_argument("--write-prices", metavar="FILE", help="Write a price sheet to edit.")
     prices = ("price", "prices", *SHEET_OPTIONS, "fee", "price_scale", "price_range")
-    add_settings(parser, (*TASK_SETTINGS, *prices))
+    add_settings(parser, (*TASK_SETTINGS, *prices, "window"))
 
 
 def execute(task: str | None = None, write_prices: str | None = None, **settings: Any) -> Result:

@@ -41,7 +41,10 @@ def section(subject: Subject) -> Section:
             blocks += [Text("The lead in each condition", "heading"), _leads_table(subject)]
         blocks.append(_arms_table(subject, names, "Every arm in every condition"))
     blocks += [Text(note, "note") for note in study.record.notes]
-    if not subject.is_sweep or not baselines:
+    if subject.has_frame and not subject.is_sweep:
+        advice = "Windows with players of their own come from"
+        blocks.append(Text(advice, "note", command="lookout sweep --vary observer=learned,random"))
+    elif not subject.has_frame and not (subject.is_sweep and baselines):
         advice = "Baselines with players of their own come from"
         blocks.append(Text(advice, "note", command="lookout sweep --baselines"))
     title = "Against the baselines" if baselines else "The figures"

@@ -53,7 +53,8 @@ def _finding(subject: Subject, orders: pd.DataFrame) -> str:
         return "The observer buys nothing."
     text = f"The observer spends {number(spend)} an episode"
     fee = next((bench.terms.catalogue.fee for bench in subject.featured_benches), 0.0)
-    if everything := (own["price"].sum() + fee) * subject.mean("length").mean:
+    everything = (own["price"].sum() + fee) * subject.mean("length").mean
+    if everything and not subject.has_frame:
         text += f", {percent(min(spend / everything, 1))} of the price of everything at every step"
     usual, rare = own[own["mean"] >= _RARE], own[own["mean"] < _RARE]["measurement"].tolist()
     counts = [f"{name} {_times(n)}" for name, n in usual[["measurement", "mean"]].to_numpy()]

@@ -22,7 +22,7 @@ _PANEL, _LINE = 0.72, 0.19  # Inches
 
 
 def section(subject: Subject) -> Section | None:
-    if not subject.featured_benches:
+    if not subject.featured_benches or subject.has_frame:
         return None
     bench = subject.featured_benches[0]
     ranked = bench.results.sort_values("net_return", kind="stable")

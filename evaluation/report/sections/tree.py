@@ -31,7 +31,7 @@ _POOR_AGREEMENT = 0.6
 
 
 def section(subject: Subject) -> Section | None:
-    if not subject.featured_benches or not subject.study.record.measurements:
+    if not subject.featured_benches or not subject.study.record.measurements or subject.has_frame:
         return None
     bench, observer = subject.featured_benches[0], subject.settings["observer"]
     if observer != "learned" and observer not in bench.task.domain.observers:

@@ -50,7 +50,7 @@ def section(subject: Subject) -> Section | None:
 
     retrained = worth_table(subject.study).query("seeds > 0")
     featured = retrained[retrained["condition"] == subject.featured.name]
-    if blocks or len(retrained):
+    if (blocks and not subject.has_frame) or len(retrained):
         blocks.append(Text("After retraining without it", "heading"))
     if len(featured):
         blocks.append(
@@ -63,7 +63,7 @@ def section(subject: Subject) -> Section | None:
         findings.append(_finding(featured, "After retraining"))
     if len(retrained) > len(featured):
         blocks.append(_by_condition(retrained))
-    if blocks and not len(retrained):
+    if blocks and not len(retrained) and not subject.has_frame:
         blocks.append(Text("That was not measured. To measure it, use", command=_RETRAINING))
     return Section("What is lost without each", blocks, findings) if blocks else None
 
