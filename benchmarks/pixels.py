@@ -38,6 +38,7 @@ Run = tuple[str, dict[str, Any], int]  # A task, settings, and the episodes to e
 SEEDS, SEARCH_SEED = (0, 1, 2), 100
 # The task is the same in a mirror, so the left half of the frame stands for both.
 FIXED = [f"window:{row},{column}" for row in (14, 20, 26) for column in (11, 16)]
+FIXED.append("window:26,6")
 
 
 def result_of(out: Path, run: Run) -> Result:
@@ -65,11 +66,11 @@ def results_of(options: argparse.Namespace, runs: list[Run]) -> list[Result]:
 
 def catch(options: argparse.Namespace) -> None:
     def scores(arms: list[dict[str, Any]], seeds: tuple[int, ...]) -> Any:
-        runs = [("catch", arm | {"seed": seed}, 10_000) for arm in arms for seed in seeds]
+        runs = [("catch", arm | {"seed": seed}, 5000) for arm in arms for seed in seeds]
         means = [result["task_return"]["mean"] for result in results_of(options, runs)]
         return np.reshape(means, (len(arms), len(seeds)))
 
-    search = scores([{"observer": place, "steps": 80_000} for place in FIXED], (SEARCH_SEED,))
+    search = scores([{"observer": place, "steps": 60_000} for place in FIXED], (SEARCH_SEED,))
     print(
         "Fixed windows:", ", ".join(f"{p} {s:.3f}" for p, (s,) in zip(FIXED, search, strict=True))
     )

@@ -72,7 +72,7 @@ def load_task(
             thing, reference = _find(name)
     else:
         name, thing, reference = _name_of(task), task, None
-    if game := game_of(thing):
+    if game := game_of(thing, plain=image is False or "obs_type" in (options or {})):
         return _atari_task(name, reference, game, options or {}, max_episode_steps)
     with explaining(name):
         recipe = recipe_for(name, thing, dict(options or {}))

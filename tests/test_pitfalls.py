@@ -73,6 +73,7 @@ GUARDS = {
     "Replay exhausts the memory": [
         "the_stated_size_is_what_a_full_replay_takes",
         "a_replay_that_cannot_fit",
+        "what_does_not_go_with_a_window_is_refused",
     ],
     "Each run takes a thread for every core": [
         "training_keeps_torch_and_blas_to_one_thread",

@@ -111,9 +111,9 @@ class Atari:
 PONG = Atari("pong")
 
 
-def game_of(thing: Any) -> Atari | None:
-    """The game that a built-in name or an `ALE/...` id stands for."""
-    if isinstance(thing, gym.envs.registration.EnvSpec) and thing.namespace == "ALE":
+def game_of(thing: Any, plain: bool) -> Atari | None:
+    """The game that a built-in name or an `ALE/...` id stands for. A `plain` id is Gymnasium's."""
+    if isinstance(thing, gym.envs.registration.EnvSpec) and thing.namespace == "ALE" and not plain:
         return Atari(thing.kwargs["game"])
     return thing if isinstance(thing, Atari) else None
 

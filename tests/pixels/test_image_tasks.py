@@ -101,6 +101,11 @@ def test_a_pellet_scores_10_while_the_learners_get_1():
     assert trainer.reward("player", eaten)[0] == pytest.approx(0.9)
 
 
+def test_a_games_memory_is_still_sold_byte_by_byte():
+    pytest.importorskip("ale_py")
+    assert len(load_task("ALE/Pong-v5", {"obs_type": "ram"}).domain.features) == 128
+
+
 def test_a_game_outlasts_its_lives_and_other_rows_outlast_its_reset():
     pytest.importorskip("ale_py")
     with closing(load_task("ALE/Breakout-v5", {"noop_max": 0}).make_batch(2, 0)) as batch:
