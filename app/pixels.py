@@ -75,7 +75,7 @@ class PixelTrainer(Trainer):
         )
         return SightPPO(turns, rng)
 
-    def _update(self, role: Role, rollout: Rollout, active: bool = True) -> dict[str, float]:
+    def _update(self, role: Role, rollout: Rollout) -> dict[str, float]:
         turns = rollout.turns[role]
         assert isinstance(turns, SightTurns)
         if self.settings.end_on_life_loss:
@@ -84,4 +84,4 @@ class PixelTrainer(Trainer):
         learner = self.learners[role]
         if role == "observer" and isinstance(learner, SightPPO):
             learner.salience_bonus = self.settings.salience_bonus * (1 - self.progress) ** 2
-        return super()._update(role, rollout, active)
+        return super()._update(role, rollout)

@@ -86,7 +86,8 @@ class Eye(nn.Module):
         first = torch.from_numpy(boxes[:, :2] // self.patch).to(device)
         pooled = self.row_weights[first[:, 0]] @ maps.flatten(2)  # [N, lattice, across * filters]
         pooled = pooled.unflatten(2, (across, -1)).transpose(1, 2).flatten(2)
-        return (self.column_weights[first[:, 1]] @ pooled).flatten(1) @ self.project
+        seen: Tensor = (self.column_weights[first[:, 1]] @ pooled).flatten(1) @ self.project
+        return seen
 
 
 def _pooling_weights(in_frame: int, cells: int) -> Tensor:
