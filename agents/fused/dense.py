@@ -3,12 +3,12 @@
 from lookout.agents.fused.matrices import NO_FLOOR, add_outer, copy, empty, multiply, transposed
 from lookout.agents.fused.vectors import WIDTH, if_less, load, store, total
 from lookout.envs.arrays import Floats
-from lookout.envs.compiled import kernel, leaf
+from lookout.envs.compiled import leaf, strict
 
 _NARROW = 8  # Fewer outputs would leave a vector mostly empty, so it runs along the inputs instead.
 
 
-@kernel
+@strict
 def rectified(inputs: Floats, weights: Floats) -> Floats:
     """[N, I] -> [N, O]"""
     outputs = empty(len(inputs), weights.shape[1])
@@ -16,7 +16,7 @@ def rectified(inputs: Floats, weights: Floats) -> Floats:
     return outputs
 
 
-@kernel
+@strict
 def linear(inputs: Floats, weights: Floats) -> Floats:
     """[N, I] -> [N, O]"""
     (rows, size), outputs = inputs.shape, empty(len(inputs), weights.shape[1])
@@ -35,7 +35,7 @@ def linear(inputs: Floats, weights: Floats) -> Floats:
     return outputs
 
 
-@kernel
+@strict
 def learn(gradient: Floats, inputs: Floats, d_outputs: Floats) -> None:
     """Add to the gradient of the weights."""
     d_bias, units = gradient[-1], gradient.shape[1]
@@ -52,7 +52,7 @@ def learn(gradient: Floats, inputs: Floats, d_outputs: Floats) -> None:
         store(d_bias, unit, units - unit, sums)
 
 
-@kernel
+@strict
 def backward(gradient: Floats, inputs: Floats, weights: Floats, d_outputs: Floats) -> Floats:
     """Add to the gradient of the weights, and give that of the inputs."""
     learn(gradient, inputs, d_outputs)

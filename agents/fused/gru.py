@@ -18,15 +18,15 @@ from lookout.agents.fused.matrices import (
     multiply,
     transposed,
 )
-from lookout.agents.fused.vectors import WIDTH, Vector, if_less, load, store
+from lookout.agents.fused.vectors import WIDTH, Vector, if_less, load, multiply_add, store
 from lookout.envs.arrays import Bools, Floats
-from lookout.envs.compiled import kernel, leaf
+from lookout.envs.compiled import leaf, strict
 
 Trace = tuple[Floats, Floats, Floats, Floats, Floats]
 """What the backward pass needs: h, r, z, n and Un h."""
 
 
-@kernel
+@strict
 def forward(
     inputs: Floats, starts: Bools, state: Floats, layers: Floats, matrices: Floats
 ) -> tuple[Floats, Trace]:
@@ -38,7 +38,7 @@ def forward(
     return outputs, trace
 
 
-@kernel
+@strict
 def backward(
     d_layers: Floats,  # added to
     d_matrices: Floats,  # added to
@@ -66,8 +66,9 @@ def _tanh(x: Vector) -> Vector:
     """Lambert's continued fraction to nine terms: within 1e-5, and free of library calls."""
     x = if_less(6.2, x, 6.2, if_less(x, -6.2, -6.2, x))
     s = x * x
-    above = (((s + 990) * s + 135135) * s + 4729725) * s + 34459425
-    below = (((45 * s + 13860) * s + 945945) * s + 16216200) * s + 34459425
+    above, below = s + 990, multiply_add(s, 45, 13860)
+    for upper, lower in ((135135, 945945), (4729725, 16216200), (34459425, 34459425)):
+        above, below = multiply_add(above, s, upper), multiply_add(below, s, lower)
     return x * above / below
 
 

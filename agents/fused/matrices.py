@@ -3,16 +3,16 @@
 import numpy as np
 from numpy import float32
 
-from lookout.agents.fused.vectors import WIDTH, if_less, load, repeat, store
+from lookout.agents.fused.vectors import WIDTH, if_less, load, multiply_add, repeat, store
 from lookout.envs.arrays import Floats
-from lookout.envs.compiled import kernel, leaf
+from lookout.envs.compiled import leaf, strict
 
 NO_FLOOR = -np.inf
 _LINE = 16  # Values in a cache line
 _PART = 96  # Rows
 
 
-@kernel
+@strict
 def empty(rows: int, columns: int) -> Floats:
     """A matrix that begins at a cache line, so that no vector straddles two."""
     memory = np.empty(rows * columns + _LINE, float32)
@@ -46,10 +46,10 @@ def multiply(
             sum_d = load(base, d * base_down + column, base_count)
             for k in range(depth):
                 factors = load(right, k * columns + column, count)
-                sum_a = sum_a + repeat(left, a * down + k * along) * factors
-                sum_b = sum_b + repeat(left, b * down + k * along) * factors
-                sum_c = sum_c + repeat(left, c * down + k * along) * factors
-                sum_d = sum_d + repeat(left, d * down + k * along) * factors
+                sum_a = multiply_add(repeat(left, a * down + k * along), factors, sum_a)
+                sum_b = multiply_add(repeat(left, b * down + k * along), factors, sum_b)
+                sum_c = multiply_add(repeat(left, c * down + k * along), factors, sum_c)
+                sum_d = multiply_add(repeat(left, d * down + k * along), factors, sum_d)
             store(out, a * columns + column, count, if_less(sum_a, floor, floor, sum_a))
             store(out, b * columns + column, count, if_less(sum_b, floor, floor, sum_b))
             store(out, c * columns + column, count, if_less(sum_c, floor, floor, sum_c))
@@ -83,7 +83,7 @@ def copy(out: Floats, source: Floats) -> None:
         store(out, i, out.size - i, load(source, i, out.size - i))
 
 
-@kernel
+@strict
 def transposed(matrix: Floats) -> Floats:
     result = empty(matrix.shape[1], matrix.shape[0])
     for low in range(0, len(matrix), 8):  # A few rows at a time, whose lines stay in the cache

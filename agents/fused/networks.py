@@ -5,7 +5,7 @@ import numpy as np
 from lookout.agents.fused import dense, gru
 from lookout.agents.fused.matrices import NO_FLOOR, add, copy, empty, multiply
 from lookout.envs.arrays import Bools, Floats
-from lookout.envs.compiled import kernel
+from lookout.envs.compiled import strict
 
 _BLOCK = 64
 
@@ -16,7 +16,7 @@ CriticWeights = tuple[Floats, Floats, Floats, Floats]
 ActorTrace = tuple[Floats, Floats, Floats, gru.Trace]
 
 
-@kernel
+@strict
 def actor_forward(
     weights: ActorWeights, inputs: Floats, starts: Bools, state: Floats
 ) -> tuple[Floats, Floats, ActorTrace]:
@@ -33,7 +33,7 @@ def actor_forward(
     return dense.linear(decided, emit), features, (states, embedded, decided, gates)
 
 
-@kernel
+@strict
 def actor_step(
     weights: ActorWeights, inputs: Floats, state: Floats
 ) -> tuple[Floats, Floats, Floats]:
@@ -50,7 +50,7 @@ def actor_step(
     return outputs, features, new_state
 
 
-@kernel
+@strict
 def actor_backward(
     gradients: ActorWeights,
     weights: ActorWeights,
@@ -75,7 +75,7 @@ def actor_backward(
     dense.learn(d_embed, inputs, d_features)
 
 
-@kernel
+@strict
 def critic_forward(
     weights: CriticWeights, inputs: Floats, features: Floats
 ) -> tuple[Floats, Floats, Floats]:
@@ -89,7 +89,7 @@ def critic_forward(
     return dense.linear(judged, emit), embedded, judged
 
 
-@kernel
+@strict
 def critic_backward(
     gradients: CriticWeights,
     weights: CriticWeights,
@@ -109,7 +109,7 @@ def critic_backward(
     dense.learn(d_recall, features, d_embedded)
 
 
-@kernel
+@strict
 def critic_values(weights: CriticWeights, inputs: Floats, features: Floats) -> Floats:
     """[N], computed in blocks that stay in the cache."""
     values = empty(len(inputs), 1)

@@ -9,12 +9,12 @@ from lookout.agents.fused.networks import ActorWeights, CriticWeights
 from lookout.agents.fused.scores import Bonus, score
 from lookout.agents.fused.vectors import WIDTH, load, store
 from lookout.envs.arrays import Bools, Floats, Ints
-from lookout.envs.compiled import kernel
+from lookout.envs.compiled import strict
 
 _BLOCK = 16  # Sequences at a time. With 32 steps and 32 units, their arrays take about 1 MB.
 
 
-@kernel
+@strict
 def accumulate(
     actor_gradients: ActorWeights,
     critic_gradients: CriticWeights,
@@ -61,7 +61,7 @@ def accumulate(
     return record
 
 
-@kernel
+@strict
 def _gather(source: Floats, length: int, columns: Ints, width: int) -> Floats:
     """source[:length, columns, :width], flat: [length * len(columns), width]"""
     result, (_, batch, full_width) = empty(length * len(columns), width), source.shape
@@ -76,14 +76,14 @@ def _gather(source: Floats, length: int, columns: Ints, width: int) -> Floats:
     return result
 
 
-@kernel
+@strict
 def _rule_out(outputs: Floats, old_outputs: Floats) -> None:
     new, old = outputs.ravel(), old_outputs.ravel()
     for i in range(len(new)):
         new[i] = old[i] if old[i] == RULED_OUT else new[i]
 
 
-@kernel
+@strict
 def _recentre(
     slopes: Floats, layout: Ints, outputs: Floats, choice: Floats, bonus: Bonus, centre: Floats
 ) -> None:
@@ -97,7 +97,7 @@ def _recentre(
     add(slopes, exploring[1], sharpening[1])
 
 
-@kernel
+@strict
 def _loss_slopes(
     outputs: Floats,  # [N, size] overwritten with the loss's slope
     values: Floats,  # [N, 1] likewise

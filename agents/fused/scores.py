@@ -14,7 +14,7 @@ from lookout.agents.fused.constants import (
     RULED_OUT,
 )
 from lookout.envs.arrays import Floats, Ints
-from lookout.envs.compiled import kernel
+from lookout.envs.compiled import strict
 
 Part = tuple[int, int, int]
 """One distribution within a head: its first output, its number of outputs, its first choice."""
@@ -25,7 +25,7 @@ ZERO, ONE = float32(0), float32(1)
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
 
-@kernel
+@strict
 def score(layout: Ints, outputs: Floats, choice: Floats, bonus: Bonus) -> tuple[Floats, Floats]:
     """Give scores, [2, N], and slopes by the outputs, [2, N, size].
 
@@ -45,13 +45,13 @@ def score(layout: Ints, outputs: Floats, choice: Floats, bonus: Bonus) -> tuple[
     return scores, slopes
 
 
-@kernel
+@strict
 def _discrete_bonus(entropy: float, barrier: float, bonus: Bonus) -> float:
     ent_coef, sharpening = bonus
     return ent_coef * (entropy + BARRIER_WEIGHT * barrier) - sharpening * entropy
 
 
-@kernel
+@strict
 def _categorical(
     scores: Floats, slopes: Floats, logits: Floats, choice: Floats, part: Part, bonus: Bonus
 ) -> None:
@@ -76,7 +76,7 @@ def _categorical(
             slopes[1, row, k] = _discrete_bonus(d_entropy, d_barrier, bonus)
 
 
-@kernel
+@strict
 def _bernoulli(
     scores: Floats, slopes: Floats, logits: Floats, choice: Floats, part: Part, bonus: Bonus
 ) -> None:
@@ -94,7 +94,7 @@ def _bernoulli(
             slopes[1, row, first + k] = _discrete_bonus(d_entropy, 0.5 - probability, bonus)
 
 
-@kernel
+@strict
 def _gaussian(
     scores: Floats, slopes: Floats, outputs: Floats, choice: Floats, part: Part, bonus: Bonus
 ) -> None:

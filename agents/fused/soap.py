@@ -18,10 +18,10 @@ from lookout.agents.fused.matrices import (
     transposed,
 )
 from lookout.envs.arrays import Floats, Ints
-from lookout.envs.compiled import kernel
+from lookout.envs.compiled import strict
 
 
-@kernel
+@strict
 def observe(covariances: Floats, gradient: Floats, table: Ints) -> None:
     for i in range(len(covariances)):
         covariances[i] *= float32(SQUARE_DECAY)
@@ -33,7 +33,7 @@ def observe(covariances: Floats, gradient: Floats, table: Ints) -> None:
             add_outer(_matrix(covariances, right, columns, columns), matrix, matrix)
 
 
-@kernel
+@strict
 def find_change(
     change: Floats, mean: Floats, square: Floats, gradient: Floats, bases: Floats, table: Ints
 ) -> None:
@@ -47,7 +47,7 @@ def find_change(
     _rotate(change, change, bases, table, True)
 
 
-@kernel
+@strict
 def _rotate(out: Floats, source: Floats, bases: Floats, table: Ints, back: bool) -> None:
     """Each matrix M becomes L.T @ M @ R; or, going back, L @ M @ R.T."""
     for start, rows, columns, left, right in table:
@@ -60,13 +60,13 @@ def _rotate(out: Floats, source: Floats, bases: Floats, table: Ints, back: bool)
         copy(_matrix(out, start, rows, columns), matrix)
 
 
-@kernel
+@strict
 def _product(left: Floats, flipped: bool, right: Floats) -> Floats:
     result = empty(left.shape[1] if flipped else len(left), right.shape[1])
     multiply(result, result[:0], left, flipped, right, NO_FLOOR)
     return result
 
 
-@kernel
+@strict
 def _matrix(flat: Floats, start: int, rows: int, columns: int) -> Floats:
     return flat[start : start + rows * columns].reshape(rows, columns)

@@ -21,7 +21,6 @@ WIDTH = 32 if "+avx512f" in get_host_cpu_features() else 16
 Vector = Any
 
 _FLOATS, _INDICES = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
-_FLAGS = ("contract",)  # A product and a sum may become one instruction.
 
 
 class _VectorType(types.Type):
@@ -144,13 +143,27 @@ def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 
 
 @_intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of its values."""
+def multiply_add(_: Any, first: Any, second: Any, term: Any) -> Any:
+    """first * second + term, as one instruction where the CPU has it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        number = ir.FloatType()
-        function = _declared(builder, f"vector.reduce.fadd.v{WIDTH}f32", number, [number, _FLOATS])
-        return builder.call(function, [number(0), *arguments], fastmath=("reassoc",))
+        function = _declared(builder, f"fmuladd.v{WIDTH}f32", _FLOATS, [_FLOATS] * 3)
+        return builder.call(function, _vectors(context, builder, signature, arguments))
+
+    return _VECTOR(first, second, term), generate
+
+
+@_intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of its values, by adding one half to the other again and again."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (values,) = arguments
+        while half := values.type.count // 2:
+            indices = ir.VectorType(ir.IntType(32), half)
+            parts = (indices(list(range(start, start + half))) for start in (0, half))
+            values = builder.fadd(*(builder.shuffle_vector(values, values, part) for part in parts))
+        return builder.extract_element(values, ir.IntType(32)(0))
 
     return types.float32(_VECTOR), generate
 
@@ -158,7 +171,7 @@ def total(_: Any, vector: Any) -> Any:
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         operands = _vectors(context, builder, signature, arguments)
-        return getattr(builder, instruction)(*operands, flags=_FLAGS)
+        return getattr(builder, instruction)(*operands)
 
     type_callable(operation)(lambda _: lambda a, b: _VECTOR if _VECTOR in (a, b) else None)
     for kinds in ((_VECTOR, _VECTOR), (_VECTOR, types.Number), (types.Number, _VECTOR)):

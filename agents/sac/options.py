@@ -14,7 +14,7 @@ from lookout.agents.beta import BetaBernoulli
 from lookout.agents.fused.constants import BARRIER_WEIGHT, RULED_OUT
 from lookout.agents.heads import Bernoulli, Head
 from lookout.envs.arrays import Floats
-from lookout.envs.compiled import kernel
+from lookout.envs.compiled import strict
 
 _TINY = 1e-30
 
@@ -125,7 +125,7 @@ def options_of(head: Head) -> Options:
     return Switches(head.size) if isinstance(head, Bernoulli) else Categories(head)
 
 
-@kernel
+@strict
 def _trigamma(x: float) -> float:
     """Four steps of its recurrence, then its asymptotic series: within 1e-7 of the value."""
     near = 1 / x**2 + 1 / (x + 1) ** 2 + 1 / (x + 2) ** 2 + 1 / (x + 3) ** 2
@@ -134,7 +134,7 @@ def _trigamma(x: float) -> float:
     return near + r + s / 2 + r * s * (1 / 6 - s * (1 / 30 - s * (1 / 42 - s / 30)))
 
 
-@kernel
+@strict
 def _beta_entropy_slopes(a: Floats, b: Floats) -> Floats:
     """The gradient of the entropy in the outputs of a `BetaBernoulli`, [N, 2 * count]."""
     count = a.shape[1]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from lookout.envs.arrays import Array, Bools, Floats, Ints
 from lookout.envs.catalogue import Feature
-from lookout.envs.compiled import kernel
+from lookout.envs.compiled import strict
 from lookout.envs.domain import Domain, Outcome
 from lookout.envs.domains import options, patients
 from lookout.envs.knowledge import Knowledge
@@ -232,7 +232,7 @@ def _infuse(variables: Variables, bolus: Floats, paused: Bools) -> None:
     variables["hourly_aptt"] = np.minimum(aptt, MAX_APTT).T
 
 
-@kernel
+@strict
 def _hourly_concentration(
     start: Floats, inflow: Floats, paused: Bools, saturable: Floats, linear: Floats
 ) -> Floats:
@@ -255,7 +255,7 @@ def _hourly_concentration(
     return hourly
 
 
-@kernel
+@strict
 def _slope(concentration: float, flows: tuple[float, float, float]) -> float:
     inflow, saturable, linear = flows
     return inflow - (saturable / (HALF_SATURATION + concentration) + linear) * concentration

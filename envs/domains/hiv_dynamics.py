@@ -7,7 +7,7 @@ T2, I2 (healthy and infected macrophages), V (free virus) and E (immune effector
 import numpy as np
 
 from lookout.envs.arrays import Floats
-from lookout.envs.compiled import kernel
+from lookout.envs.compiled import strict
 
 T_CELL_SUPPLY = 10_000.0  # lambda_1
 MACROPHAGE_SUPPLY = 31.98  # lambda_2
@@ -34,7 +34,7 @@ State = tuple[float, float, float, float, float, float]
 Rates = tuple[float, float, float]
 
 
-@kernel
+@strict
 def integrate(state: Floats, rates: Floats, days: float) -> None:
     """Advance `state`, [B, 6], in place. No patient's result depends on the others.
 
@@ -60,7 +60,7 @@ def integrate(state: Floats, rates: Floats, days: float) -> None:
                 state[patient, row] = block[row, column]
 
 
-@kernel
+@strict
 def _step_block(block: Floats) -> int:
     """Give each patient of a flattened block one RK4 step; count those who need more."""
     n = _COLUMNS  # Constant offsets prove to the compiler that rows do not overlap.
@@ -83,7 +83,7 @@ def _step_block(block: Floats) -> int:
     return unfinished
 
 
-@kernel
+@strict
 def _slope(y: State, rates: Rates) -> State:
     t1, i1, t2, i2, v, e = y
     t_cell_infection, macrophage_infection, release = rates
@@ -104,7 +104,7 @@ def _slope(y: State, rates: Rates) -> State:
     )
 
 
-@kernel
+@strict
 def _moved(y: State, slope: State, h: float) -> State:
     return (
         y[0] + h * slope[0],
