@@ -46,10 +46,9 @@ def pendulum(runs: Runs) -> None:
 
 def halfcheetah(runs: Runs) -> None:
     arms = {
-        "The pair": [runs.start("halfcheetah")],
-        "`--observer full`": [runs.start("halfcheetah", observer="full")],
-        "`--algo ppo`": [runs.start("halfcheetah", algo="ppo", steps=300_000)],
-        "The pair, `--price 0.18`": [runs.start("halfcheetah", price=0.18)],
+        "The pair": [runs.start("halfcheetah", seed) for seed in SEEDS[:2]],
+        "`--observer full`": [runs.start("halfcheetah", s, observer="full") for s in SEEDS[:2]],
+        "`--algo ppo`": [runs.start("halfcheetah", algo="ppo", steps=600_000)],
     }
     _print_table(arms)
 

@@ -44,18 +44,18 @@ class HalfCheetah(Simulator):
     domain = Domain(
         description="Make a two-legged robot run, paying for each of 17 sensors. Needs MuJoCo.",
         features=FEATURES,
-        # All cost 1,700 an episode: a third of the way from random (-280) to solved (4,800).
-        price=0.1,
+        # All cost 3,060 an episode: a third of the way from random (-280) to a good gait (9,000).
+        price=0.18,
         max_episode_steps=1000,
         shaping={"player": discourage_falling},
         preset={
             "algo": "sac",
-            "steps": 300_000,
+            "steps": 600_000,
             "envs": 32,
             "updates_per_step": 0.1,
             "warmup_steps": 5000,
             "n_step": 2,
-            "opening_price": -1,  # Or readings are dropped before the player can run on them.
+            "opening_price": -10,  # Or readings are dropped before the player can run on them.
             "early_restarts": 0.3,  # Or most early steps are spent lying on its back.
             "evaluations": 5,
             "eval_episodes": 16,
