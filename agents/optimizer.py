@@ -67,7 +67,7 @@ class Soap:
 
     def step(self, learning_rate: float, max_grad_norm: float) -> bool:
         """Clip each module's gradient, apply it and clear it. If one is not finite, apply none."""
-        norms = [float(torch.linalg.vector_norm(gradient)) for gradient in self._by_module]
+        norms = [math.sqrt(gradient.dot(gradient)) for gradient in self._by_module]
         if finite := math.isfinite(sum(norms)):
             for gradient, norm in zip(self._by_module, norms, strict=True):
                 if norm > max_grad_norm:

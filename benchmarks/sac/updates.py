@@ -20,7 +20,7 @@ from lookout.envs.sensing import Sensing
 from lookout.envs.terms import Terms
 
 SIZES = ((256, 256), (64, 128))  # Width of both hidden layers, and batch
-STORED, ROUNDS = 2000, 3
+STORED, ROUNDS = 2000, 7
 UPDATES = 100  # In a round. Lookout's optimiser does its costliest work once in so many.
 
 Update = Callable[[int], object]
