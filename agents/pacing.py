@@ -1,7 +1,8 @@
 """Exploration at a pace that the budgets can sustain.
 
 An observer that tosses a coin for every measurement spends a tight budget in the first steps. It
-then never finds out what a later reading is worth, and its player never meets one.
+then never finds out what a later reading is worth, and its player never meets one. A target
+spend is not paced: it cuts nothing off, and a frozen player may fail on sparse readings.
 """
 
 import numpy as np
@@ -13,18 +14,18 @@ from lookout.envs.terms import Terms
 _LOWEST_CHANCE = 1e-4
 
 
-def pace(observer: Observer, terms: Terms, target_spend: float | None) -> None:
+def pace(observer: Observer, terms: Terms) -> None:
     """Make a new observer order at that pace, and keep its exploration centred there."""
-    chance = sustainable_chance(terms, target_spend)
+    chance = sustainable_chance(terms)
     if observer.policy and chance < 0.5:
         observer.nudge(np.full(len(terms.catalogue.measurements), logit(chance)))
         observer.policy.actor.centre_on_bias()
 
 
-def sustainable_chance(terms: Terms, target_spend: float | None) -> float:
-    """Ordering each measurement with this chance in every step about uses up the tightest limit."""
+def sustainable_chance(terms: Terms) -> float:
+    """Ordering each measurement with this chance in every step about uses up the tighter budget."""
     steps = terms.max_episode_steps
-    limits = [limit / steps for limit in (terms.budget, target_spend) if limit and steps]
+    limits = [terms.budget / steps] if terms.budget and steps else []
     limits += [terms.step_budget] if terms.step_budget else []
     everything = float(terms.price_bounds[1].sum()) + terms.catalogue.fee
     if not limits or not everything:

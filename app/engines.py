@@ -52,5 +52,5 @@ def _native_pair(settings: Settings, task: Task, terms: Terms, player: Player | 
     design = PairDesign(*(getattr(settings, field.name) for field in fields(PairDesign)))
     pair = build_pair(design, task.domain, terms, device_named(settings.device), player)
     if settings.algo_of("observer") == "ppo":
-        pace(pair.observer, terms, settings.target_spend)
+        pace(pair.observer, terms)
     return pair

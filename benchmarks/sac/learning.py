@@ -46,8 +46,8 @@ def pendulum(runs: Runs) -> None:
 
 def halfcheetah(runs: Runs) -> None:
     arms = {
-        "The pair": [runs.start("halfcheetah", seed) for seed in SEEDS[:2]],
-        "`--observer full`": [runs.start("halfcheetah", s, observer="full") for s in SEEDS[:2]],
+        "The pair": [runs.start("halfcheetah", seed) for seed in SEEDS],
+        "`--observer full`": [runs.start("halfcheetah", s, observer="full") for s in SEEDS],
         "`--algo ppo`": [runs.start("halfcheetah", algo="ppo", steps=600_000)],
     }
     _print_table(arms)

@@ -137,5 +137,4 @@ def test_a_slack_target_leaves_the_prices_alone():
 
 def test_a_target_acts_before_the_first_long_episode_ends():
     made = trainer(Clock(max_episode_steps=4000), envs=4, steps=640, target_spend=5)
-    made.pair.observer.nudge(np.full(3, 8.0))  # From its pace to about a coin toss
     assert made.iterate()["price_multiplier"] > 2

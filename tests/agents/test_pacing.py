@@ -11,19 +11,23 @@ from tests.toy_tasks import Clock
 
 
 @pytest.mark.parametrize(
-    ("settings", "cost"),
+    ("settings", "chance"),
     [
-        ({}, 9),
-        ({"target_spend": 100}, 9),
-        ({"target_spend": 1.8}, 1.8),
-        ({"target_spend": 1.8, "masking": "joint"}, 1.8),
-        ({"target_spend": 1.8, "masking": "serial"}, 1.8),
-        ({"target_spend": 1.8, "single_agent": True}, 1.8),
+        ({}, 0.5),
+        ({"budget": 100}, 0.5),
+        ({"target_spend": 1.8}, 0.5),
+        ({"budget": 1.8}, 0.1),
+        ({"step_budget": 1}, 1 / 3),
+        ({"budget": 1.8, "masking": "joint"}, 0.1),
+        ({"budget": 1.8, "masking": "serial"}, 1 / 12),  # In each of 4/3 turns
+        ({"budget": 1.8, "single_agent": True}, 0.1),
     ],
     ids=str,
 )
-def test_a_new_observer_orders_at_a_pace_that_its_limit_sustains(settings, cost):
-    assert played(trainer(Clock(), **settings)).cost.mean() == pytest.approx(cost, rel=0.1)
+def test_a_new_observer_orders_at_a_pace_that_its_budget_sustains(settings, chance):
+    made = trainer(Clock(), **settings)
+    orders, _ = made.pair.take_turns(made.collector.sensing.desk, made.collector.context)
+    assert orders[0].probability().mean() == pytest.approx(chance, rel=0.1)
 
 
 def test_exploring_does_not_use_up_a_budget_in_the_first_steps():
