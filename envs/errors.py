@@ -1,7 +1,9 @@
 """The two ways in which Lookout fails: the user's input was wrong, or the run went wrong."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
 
 _MOST_CHOICES_LISTED = 12
 _LONGEST_SHOWN = 200
@@ -35,3 +37,9 @@ def shown(value: object) -> str:
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among `choices`."""
     return InputError(f"Unknown {kind} {shown(name)}. {suggestion(str(name), choices)}")
+
+
+def damaged(path: Path, fault: Mapping[str, Any]) -> InputError:
+    """For a stored file with one of the faults that Pydantic's validation lists."""
+    where = ".".join(map(str, fault["loc"]))
+    return InputError(f"{path} is damaged: {where}: {fault['msg']}.")

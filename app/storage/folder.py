@@ -20,7 +20,7 @@ from lookout.app.config.values import checked
 from lookout.app.storage.files import write_atomically
 from lookout.app.storage.record import FORMAT_VERSION, Record
 from lookout.app.storage.trust import require_trust
-from lookout.envs.errors import InputError, suggestion
+from lookout.envs.errors import InputError, damaged, suggestion
 from lookout.envs.loading import load_task, watched
 from lookout.envs.task import Task
 
@@ -203,8 +203,6 @@ def _reading(path: Path) -> Iterator[Any]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path} is damaged: {where}: {first['msg']}.") from None
+        raise damaged(path, error.errors()[0]) from None
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"{path} is damaged: {type(error).__name__}: {error}.") from None

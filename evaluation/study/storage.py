@@ -10,7 +10,7 @@ from typing import Self
 import pandas as pd
 from pydantic import ValidationError
 
-from lookout.envs.errors import InputError
+from lookout.envs.errors import InputError, damaged
 from lookout.envs.sheets.formulas import original_text, spreadsheet_text
 from lookout.evaluation.study.record import FORMAT_VERSION, StudyRecord, Trial
 
@@ -89,9 +89,7 @@ def read_record(path: Path) -> StudyRecord:
         if (version := saved["format_version"]) <= FORMAT_VERSION:
             return StudyRecord.model_validate(saved)
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path} is damaged: {where}: {first['msg']}.") from None
+        raise damaged(path, error.errors()[0]) from None
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise InputError(f"Cannot read {path}: {type(error).__name__}: {error}.") from None
     raise InputError(
