@@ -240,7 +240,8 @@ class Streams:
 
     def __init__(self, seed: int, row: int) -> None:
         ours, theirs = np.random.SeedSequence(seed, spawn_key=(row,)).spawn(2)
-        self._seeds = random.Random(int(ours.generate_state(1, np.uint64)[0]))
+        # A used copy holds more generators than a new one, which must not shift its other seeds.
+        self._seeds, self._held = map(random.Random, ours.generate_state(2, np.uint64).tolist())
         self.numpy_bits = np.random.MT19937(theirs)
 
     def next_seed(self) -> int:
@@ -258,9 +259,9 @@ class Streams:
         for part in _parts(env):
             if isinstance(part, np.random.Generator):
                 bits = part.bit_generator
-                bits.state = type(bits)(self.next_seed()).state
+                bits.state = type(bits)(self._held.getrandbits(31)).state
             elif isinstance(part, np.random.RandomState | random.Random):
-                part.seed(self.next_seed())
+                part.seed(self._held.getrandbits(31))
 
 
 @contextmanager

@@ -139,6 +139,14 @@ def test_a_modules_generator_is_neither_memory_nor_a_reason_for_processes():
     assert load_task("dice.py:Dice").copies() == Copies(repeatable=False)
 
 
+def test_drawing_from_two_kinds_of_generator_is_not_taken_for_a_list_of_cases():
+    Path("both.py").write_text(
+        "import random\nfrom tests.app.habits import Plain\nclass Both(Plain):\n"
+        "    def reward(self, action): return random.random() + self.np_random.random()\n"
+    )
+    assert load_task("both.py:Both").copies() == Copies()
+
+
 def test_a_series_goes_on_from_episode_to_episode():
     assert mean_return(named("Market"), episodes=40) == 25 * 19.5 + 15
 
