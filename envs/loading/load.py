@@ -25,7 +25,7 @@ from lookout.envs.pixels.atari import Atari, game_of
 from lookout.envs.pixels.gym_images import ImageEnvFactory, image_domain, shows_image
 from lookout.envs.pixels.windows import Painter, PainterVecTask
 from lookout.envs.records.settings import is_records
-from lookout.envs.spec.catalogue import Feature
+from lookout.envs.spec.catalogue import as_features
 from lookout.envs.spec.domain import Domain
 from lookout.envs.spec.safety import fitted
 from lookout.envs.spec.simulator import Simulator, SimulatorVecTask
@@ -203,8 +203,7 @@ def _simulator_domain(name: str, simulator: Simulator) -> Domain:
         raise InputError(
             f"{name} has {len(domain.features):,} features; Lookout takes up to {MAX_FEATURES:,}."
         )
-    features = tuple(Feature(f) if isinstance(f, str) else f for f in domain.features)
-    return replace(domain, features=features)
+    return replace(domain, features=as_features(domain.features))
 
 
 def _env_domain(env: gym.Env[Any, Any], image: bool, offered: bool) -> Domain:

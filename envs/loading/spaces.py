@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 from lookout.envs.base.arrays import Array, Floats
 from lookout.envs.base.errors import InputError
-from lookout.envs.spec.catalogue import Feature
+from lookout.envs.spec.catalogue import Feature, as_features
 
 MAX_FEATURES = 20_000
 MAX_NESTING = 32
@@ -207,7 +207,7 @@ def features_of(env: gym.Env[Any, Any], declared: Sequence[Feature | str]) -> li
             f"The domain lists {len(declared)} features, but the observation space has "
             f"{len(found)}: {env.observation_space}. List one for each number, in order."
         )
-    features = [Feature(f) if isinstance(f, str) else f for f in declared]
+    features = as_features(declared)
     by_name = {feature.name: feature for feature in features}
     # A Dict space sorts its keys, so authors who list them rarely do it in the space's order.
     if by_name.keys() == {column.name for column in found}:

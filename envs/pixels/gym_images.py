@@ -16,7 +16,7 @@ from lookout.envs.loading.building import EnvFactory, layers
 from lookout.envs.loading.old_gym import five_values, inherits, split_reset
 from lookout.envs.loading.spaces import Flattener, Keys, features_of, leaves
 from lookout.envs.pixels.windows import Frame
-from lookout.envs.spec.catalogue import Feature, Measurement
+from lookout.envs.spec.catalogue import Feature, Measurement, as_features
 from lookout.envs.spec.domain import Domain
 
 _SHORTEST_SIDE = 32  # A smaller array of bytes may well be a board, with a feature in each cell.
@@ -102,7 +102,7 @@ def image_domain(env: gym.Env[Any, Any], declared: Domain) -> Domain:
     """The declarations, which need not mention the image, with it as the last feature."""
     aside = FrameAside(env)
     name = Flattener(aside.observation_space).features()[-1].name
-    own = [Feature(f) if isinstance(f, str) else f for f in declared.features]
+    own = as_features(declared.features)
     given = next((feature for feature in own if feature.name == name), Feature(name))
     if given.free:
         raise InputError(f"The image {name!r} cannot be free. Give it the price 0.")

@@ -90,6 +90,11 @@ class Feature:
         return self.categories[self.level_names.index(text)]
 
 
+def as_features(declared: Iterable[Feature | str]) -> tuple[Feature, ...]:
+    """A name stands for a feature with nothing else declared."""
+    return tuple(Feature(each) if isinstance(each, str) else each for each in declared)
+
+
 @dataclass(frozen=True)
 class Measurement:
     """Something to buy.

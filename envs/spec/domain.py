@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from lookout.envs.base.arrays import Array
 from lookout.envs.base.errors import InputError, unknown
-from lookout.envs.spec.catalogue import Catalogue, Feature, Measurement, checked_amount
+from lookout.envs.spec.catalogue import Catalogue, Feature, Measurement, as_features, checked_amount
 from lookout.envs.spec.knowledge import Knowledge
 from lookout.envs.spec.safety import SafetyRule
 from lookout.reward_shaping.payoff import Shaping
@@ -127,7 +127,7 @@ class Domain:
 
     def catalogue(self) -> Catalogue:
         """The features and measurements at the declared prices."""
-        features = tuple(Feature(f) if isinstance(f, str) else f for f in self.features)
+        features = as_features(self.features)
         measurements = tuple(self.measurements) or tuple(
             Measurement(feature.name, self.price if feature.price is None else feature.price)
             for feature in features
