@@ -47,7 +47,8 @@ def verdict_on_run(
     with single_threaded(), contest_for(pair, task, spec, settings, summary, steps) as contest:
         sighted = partial(_sighted_player, task, spec, settings, steps * chooses_orders)
         progress = _progress(lines, settings, task) if settings.algos else None
-        verdict = verdict_on(Evidence(contest, summary, chooses_orders, sighted, progress))
+        evidence = Evidence(contest, summary, chooses_orders, sighted, progress)
+        verdict = verdict_on(replace(evidence, has_learned=bool(settings.algos)))
     return verdict | {"next": solve_command(folder, task.domain)}
 
 

@@ -57,6 +57,7 @@ class Evidence:
         chooses_orders: The observer is Lookout's choice, and not one that the user gave.
         find_sighted: Gives a player that was trained with everything in sight, if there is one.
         found: What the caller has found already.
+        has_learned: False for a pair of rules that the user gave.
     """
 
     contest: Contest
@@ -65,6 +66,7 @@ class Evidence:
     find_sighted: Callable[[], Player | None] = lambda: None
     progress: Progress | None = None
     found: Sequence[Finding] = field(default_factory=list)
+    has_learned: bool = True
 
     @cached_property
     def sighted(self) -> Player | None:
@@ -181,6 +183,8 @@ def _meets_new_cases(evidence: Evidence) -> Iterator[Finding]:
     contest = evidence.contest
     if contest.task.cases:
         yield from _rests_on_enough_records(evidence.summary.get("records"))
+        return
+    if not evidence.has_learned:
         return
     draws = min(max(contest.steps // 20, 4 * contest.fewest), _MOST_STARTS)
     if contest.task.copies().in_order:

@@ -48,6 +48,13 @@ def swept(tmp_path_factory):
     return lookout.sweep(WARD, path, **options, **TINY).path
 
 
+def test_a_rule_that_needs_what_the_sheet_lacks_is_left_out_with_the_reason():
+    Path("prices.csv").write_text("measurement,price\nspare,1\n")
+    rules = {"observer": "full", "player": "guess", "prices": "prices.csv"}
+    lookout.report(lookout.train(WARD, "run", quiet=True, **rules, **TINY), episodes=8)
+    assert "The comparison with retest + follow is left out." in words("run")
+
+
 def test_the_numbers_are_those_of_eval(ruled):
     path, made = ruled
     summary = lookout.evaluate(path, episodes=EPISODES, export=False)

@@ -102,6 +102,7 @@ def test_a_rule_of_the_domain_that_does_better_is_named():
 def test_a_replayed_table_is_noticed_with_about_its_size():
     status, reasons = judged(Lamp(cases=300), [1, 0, 0])
     assert status == "doubtful" and "repeat about 30" in reasons
+    assert judged(Lamp(cases=300), [1, 0, 0], has_learned=False)[0] == "sound"
 
 
 @pytest.mark.parametrize(
