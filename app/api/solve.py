@@ -23,7 +23,7 @@ from lookout.app.runs.files import to_json, write_atomically
 from lookout.app.runs.folder import RunFolder, locked, require_trusted_config
 from lookout.app.runs.sources import forget_edited
 from lookout.app.solving.conclusion import summary_of
-from lookout.app.solving.effort import Effort, timed_speed
+from lookout.app.solving.effort import Effort, timed_pace
 from lookout.app.solving.priced import PricedSolver
 from lookout.app.solving.problem import posed, problem_digest
 from lookout.app.solving.record import SUMMARY, SolveRecord
@@ -103,13 +103,14 @@ def solve(
     for warning in setup.warnings:
         warn(warning)
     with closing(executor_for([setup], jobs, ray, sent)) as executor:
-        speed, most = timed_speed(setup), chosen.of(Origin.USER).get("steps", float("inf"))
+        speed, length = timed_pace(setup)
+        most = chosen.of(Origin.USER).get("steps", float("inf"))
         create(out)
         with locked(out):
             record = SolveRecord.read(out) or record
             session = _Session(out, record, minutes, began - record.seconds, quiet)
             effort = Effort(lambda: session.seconds_to_train(speed), speed, executor.cores, most)
-            return session.run(setup, effort, executor)
+            return session.run(setup, effort, executor, length)
 
 
 @dataclass
@@ -131,7 +132,7 @@ class _Session:
         closing = _CLOSING_SECONDS + _CLOSING_STEPS / speed
         return max(self.seconds_left - min(closing, _MOST_FOR_CLOSING * 60 * self.minutes), 0.0)
 
-    def run(self, setup: Setup, effort: Effort, executor: Executor) -> Run:
+    def run(self, setup: Setup, effort: Effort, executor: Executor, length: float) -> Run:
         out, record, results = self.out, self.record, ResultCache(self.out, setup.given)
         solver: Solver = PricedSolver(setup, record.rounds, effort)
         if setup.task.cases and setup.settings.player == "learned":
@@ -151,7 +152,7 @@ class _Session:
         with StopRequest() as stop:
             self._train(solver, results, executor, stop)
             if solver.is_finished and stop.signal_number is None and self._affords_a_round():
-                record.rounds.append(effort.new_round(setup, self.minutes, record.rounds))
+                record.rounds.append(effort.new_round(setup, self.minutes, length, record.rounds))
                 self._train(solver, results, executor, stop)
         self._save(solver, results)
         summary = None
@@ -213,7 +214,7 @@ class _Session:
             score = getattr(answer.validation, solver.figure).mean()
             figure = solver.figure.replace("_", " ")
             best = f" So far: {answer.candidate.description}, {figure} {score:.4g}."
-        say(f"{timedelta(seconds=round(self.seconds_left))} left. Training {solver.stage}.{best}")
+        say(f"{timedelta(seconds=round(self.seconds_left))} left. Now {solver.stage}.{best}")
 
     def _next(self, status: str, setup: Setup) -> str:
         if status == "sound":

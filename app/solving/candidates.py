@@ -22,13 +22,14 @@ _NEGLIGIBLE = 0.005  # A net return, as a share of what the better pair spends
 
 @dataclass(frozen=True)
 class Played:
-    """A pair's episodes, [N] each, and its mean `orders` of each measurement in one."""
+    """A pair's episodes, [N] each, its mean `orders` in one, and the steps of the `longest`."""
 
     task_return: Floats
     cost: Floats
     net_return: Floats
     outcomes: Mapping[str, Floats]
     orders: Mapping[str, float]
+    longest: int = 1
 
     @classmethod
     def of(cls, stats: EpisodeStats) -> Self:
@@ -36,14 +37,15 @@ class Played:
         outcomes = {outcome.name: stats.values_of(outcome) for outcome in stats.outcomes}
         names, means = stats.spec.catalogue.measurement_names, stats.orders.mean(axis=0).tolist()
         orders = dict(zip(names, means, strict=True))
-        return cls(stats.task_return, stats.cost, stats.net_return, outcomes, orders)
+        longest = int(stats.length.max())
+        return cls(stats.task_return, stats.cost, stats.net_return, outcomes, orders, longest)
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Self:
         """The inverse of `as_json`."""
         figures = {name: np.array(saved[name]) for name in FIGURES}
         outcomes = {name: np.array(values, float) for name, values in saved["outcomes"].items()}
-        return cls(**figures, outcomes=outcomes, orders=saved["orders"])
+        return cls(**figures, outcomes=outcomes, orders=saved["orders"], longest=saved["longest"])
 
     def as_json(self) -> dict[str, Any]:
         """With None where an episode lacks an outcome."""
@@ -52,7 +54,7 @@ class Played:
             name: [value if math.isfinite(value) else None for value in values.tolist()]
             for name, values in self.outcomes.items()
         }
-        return figures | {"outcomes": outcomes, "orders": self.orders}
+        return figures | {"outcomes": outcomes, "orders": self.orders, "longest": self.longest}
 
     @property
     def bought(self) -> frozenset[str]:
@@ -141,3 +143,17 @@ def simplest_of(entries: Collection[Scored], spare: Collection[str] = ()) -> Sco
     if not best.within_bounds:
         return best
     return min((entry for entry in entries if not entry.trails(best)), key=complexity)
+
+
+def contenders(entries: Collection[Scored], spare: Collection[str] = ()) -> list[Scored]:
+    """Those that do not trail the best, the likeliest answers first.
+
+    Where episodes are noisy, the length of training says more than the rank of a mean.
+    """
+    best = best_of(entries)
+    able = [entry for entry in entries if not entry.trails(best)]
+    able.sort(key=lambda entry: -entry.validation.net_return.mean())
+    by_kind = [best_of(e for e in able if e.candidate.kind == one.candidate.kind) for one in able]
+    by_training = sorted(able, key=lambda entry: -entry.candidate.run.settings.steps)
+    firsts = [simplest_of(entries, spare), best, *by_training[:2], *by_kind]
+    return list(dict.fromkeys(firsts + by_training))

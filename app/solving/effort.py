@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
+from typing import NamedTuple
 
 from lookout.agents.networks.compute import single_threaded
 from lookout.app.config.resolution import cycles_for
@@ -24,9 +25,18 @@ _CROWDED = 0.75  # The speed with every core at work and validation included, be
 _CALIBRATING = 0.55  # The same for a run that ends by training copies up to its requirements
 _OVERHEAD_SECONDS, _FEWEST_STEPS = 1.5, 2048
 _RICH = 40  # First cycles that a round must afford in all, or it is lean
-_COMPARED = {True: 1 / 250, False: 1 / 600}  # Of a round's steps, by whether the task is batched
+_COMPARED = {True: 1 / 250, False: 1 / 400}  # Of a round's steps, by whether the task is batched
+_PLAYING = {True: 2.0, False: 0.8}  # The steps compared in the time of one that is trained
 _MOST_EPISODES = {True: 10_000, False: 2000}
+_MOST_IN_A_PLAY_OFF = 100_000
 _USUAL_LENGTH = 200
+
+
+class Pace(NamedTuple):
+    """First guesses at `Effort.speed`, and at the steps of an episode."""
+
+    speed: float
+    length: float
 
 
 @dataclass
@@ -46,22 +56,24 @@ class Effort:
     most_steps: float = math.inf
     overhead: float = _OVERHEAD_SECONDS
 
-    def new_round(self, setup: Setup, minutes: float, earlier: Sequence[Round]) -> Round:
-        """Sized to all the time that is left."""
+    def new_round(
+        self, setup: Setup, minutes: float, length: float, earlier: Sequence[Round]
+    ) -> Round:
+        """Sized to all the time that is left, for episodes of about that `length`."""
         task, settings = setup.task, setup.settings
         steps = min(self.seconds_left() * self.speed * self.cores, _RICH * self.most_steps)
-        length = setup.spec.max_episode_steps or _USUAL_LENGTH
         episodes = min(_COMPARED[task.batched] * steps / length, _MOST_EPISODES[task.batched])
         if task.cases:  # All of them. A solve plays half as many untouched ones as it asks for.
             purposes = Purpose.VALIDATION, Purpose.EVALUATION
             most = max(usual_cases(task.cases, purpose) for purpose in purposes)
             episodes = 2.2 * min(most, _MOST_EPISODES[True])
         fewest = max(min(settings.eval_episodes, 256), 2, *(each.episodes for each in earlier))
+        beside_usual = max(steps - settings.steps, steps / 2)
         return Round(
             minutes=minutes,
             cores=self.cores,
             episodes=max(_rounded(episodes), fewest),
-            is_lean=steps < _RICH * cycles_for(task, settings).get("first_cycle", 0),
+            is_lean=beside_usual < _RICH * cycles_for(task, settings).get("first_cycle", 0),
         )
 
     def note(self, steps: int, seconds: float) -> None:
@@ -79,24 +91,40 @@ class Effort:
         return now.steps[stage]
 
 
-def timed_speed(setup: Setup) -> float:
-    """A first guess at `Effort.speed`, from a second of training. It also compiles the kernels."""
-    task, spec, settings = setup.task, setup.spec, setup.settings
-    if not task.batched:  # One whole rollout of a slow environment may take minutes.
-        settings = settings.model_copy(update={"envs": min(settings.envs, _TIMED_ROWS)})
-    settings = settings.model_copy(update={"device": "cpu", "opening": 0, "require": []})
-    speeds: list[float] = []
-    with single_threaded(), SensingEnv(task, spec, settings.envs, settings.workers) as sensing:
+def episodes_within(setup: Setup, steps: int, length: int) -> int:
+    """Those of a comparison that takes as long as training for so many steps."""
+    return min(_rounded(_PLAYING[setup.task.batched] * steps / length), _MOST_IN_A_PLAY_OFF)
+
+
+def timed_pace(setup: Setup) -> Pace:
+    """From a second or two of training. It also compiles the kernels."""
+    settings = setup.settings
+    # One whole rollout of a slow environment may take minutes, but few rows understate a quick one.
+    rows = settings.envs if setup.task.batched else min(settings.envs, _TIMED_ROWS)
+    speed, longest = _timed(setup, rows)
+    if rows < settings.envs < speed * _TIMED_SECONDS / settings.rollout:
+        speed, _ = _timed(setup, settings.envs)
+    speed *= _CROWDED * (_CALIBRATING if settings.require else 1)
+    length = min(2 * longest or math.inf, _USUAL_LENGTH)  # A trained pair may last longer.
+    return Pace(speed, setup.spec.max_episode_steps or length)
+
+
+def _timed(setup: Setup, rows: int) -> tuple[float, float]:
+    """The steps in a second, and the highest of the rollouts' mean lengths of an episode."""
+    task, spec = setup.task, setup.spec
+    brief = {"envs": rows, "device": "cpu", "opening": 0, "require": []}
+    settings = setup.settings.model_copy(update=brief)
+    speeds, lengths = list[float](), list[float]()
+    with single_threaded(), SensingEnv(task, spec, rows, settings.workers) as sensing:
         trainer = make_trainer(settings, make_pair(settings, task, spec), sensing, {})
         trainer.iterate()
         began = time.monotonic()
         while len(speeds) < _TIMED_ROLLOUTS and time.monotonic() - began < _TIMED_SECONDS:
             steps, start = trainer.steps, time.monotonic()
-            trainer.cycle.end = steps + settings.envs * settings.rollout
-            trainer.iterate()
+            trainer.cycle.end = steps + rows * settings.rollout
+            lengths.append(trainer.iterate().get("length", 0))
             speeds.append((trainer.steps - steps) / (time.monotonic() - start))
-    speed = median(speeds[len(speeds) // 2 :])  # SAC's first rollouts learn nothing.
-    return speed * _CROWDED * (_CALIBRATING if setup.settings.require else 1)
+    return median(speeds[len(speeds) // 2 :]), max(lengths)  # SAC's first rollouts learn nothing.
 
 
 def _rounded(amount: float) -> int:

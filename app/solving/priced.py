@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import cycle, islice, product
 
 from lookout.app.config.resolution import Layer
-from lookout.app.solving.candidates import Scored, best_of, simplest_of
-from lookout.app.solving.effort import PLAYER_ONLY
+from lookout.app.solving.candidates import Candidate, Scored, best_of, contenders, simplest_of
+from lookout.app.solving.effort import PLAYER_ONLY, episodes_within
 from lookout.app.solving.questions import Distil, FindSchedules, Screen
 from lookout.app.solving.solver import Solver
 from lookout.app.sweeps.schedules import Schedule
@@ -15,8 +15,8 @@ from lookout.evaluation.verdict.checks import Progress
 
 NETWORK = "a network that decides when to measure"
 _FEWEST_HEATS, _MOST_HEATS, _MOST_FINALISTS = 3, 8, 4
-_MOST_RULES, _MOST_TESTED, _MOST_REMOVALS = 4, 12, 5
-_GENERALIST = "random:0.4"
+_MOST_RULES, _MOST_TESTED, _MOST_REMOVALS, _MOST_CONTENDERS = 4, 12, 5, 7
+_GENERALIST, _USUAL = "random:0.4", "the default run"
 
 
 class PricedSolver(Solver):
@@ -33,37 +33,50 @@ class PricedSolver(Solver):
         self._simplify(leader)
         self._train_on()
         entries = self.everything()
-        return [simplest_of(entries, self.spare), self._best_network(entries)]
+        last = self._play_off(entries) or entries
+        networks = [entry for entry in last if entry.candidate.kind == "network"]
+        return [simplest_of(last, self.spare), self._best_network(networks or entries)]
 
     def answer(self) -> Scored | None:
         return simplest_of(self.competitors, self.spare) if self.competitors else None
 
     def _race(self) -> None:
-        """Networks from scratch, the references and the domain's rules; then the winner again."""
+        """The run that `train` would make. Beside it: short heats, the references and the rules.
+
+        Learning can rest on a plateau for millions of steps, which no short heat gets past.
+        """
         is_lean, cores = self.round.is_lean, self.round.cores
+        longest = self.begin(_USUAL, 0.55, 1)
+        beside = max(cores - 1, 0.35) / cores  # The share of the cores that it leaves
         count = min(max(cores - 1, 1 if is_lean else _FEWEST_HEATS), _MOST_HEATS)
         work = count + PLAYER_ONLY * (1.5 if is_lean else 2)
-        steps = self.begin("the references and the heats", 0.4 if is_lean else 0.2, work)
-        first, *others = islice(self._designs(), count)
-        heats = [self.enter("network", NETWORK, steps, design=first)]
-        self.enter_references(steps * (2 - is_lean) // 2)
-        for number, design in enumerate(others, 1):
-            seed = heats[0].run.settings.seed + number
-            heats.append(self.enter("network", NETWORK, steps, design=design, seed=seed))
+        steps = self.begin("the references and the heats", beside * (0.5 if is_lean else 0.3), work)
+        heats = []
+        for number, design in enumerate(islice(self._designs(), count), 1):
+            heats.append(self.enter("network", NETWORK, steps, design=design, offset=number))
+            if number == 1:  # On one core, a short run gives the first answer.
+                usual = self.enter_usual(NETWORK, longest)
+        references = self.enter_references(steps)
         self._enter_rules(steps // 2)
         if is_lean:
-            self.required(heats)
-            return
+            self.results([*heats, *references])
+        else:
+            self._follow_heats(heats, steps, beside)
+        self.stage = _USUAL
+        self.required([usual, *heats])
+
+    def _follow_heats(self, heats: Sequence[Candidate], steps: int, beside: float) -> None:
+        """Train their winner on, and find schedules without its help."""
         # Its player has met all kinds of gaps, so it can judge schedules where a network is stuck.
         generalist = self.enter(
             "schedule", "ordering at random", steps // 2, competes=False, observer=_GENERALIST
         )
-        self.required(heats)
-        winner = self._best_network(self.everything())
-        steps = self.begin("the winner, and simple schedules", 0.22, 2)
-        self.enter("network", NETWORK, steps, winner)
+        winner = best_of(self.required(heats))
+        steps = self.begin("the winner, and simple schedules", 0.3 * beside, 2)
+        entered = self.enter("network", NETWORK, steps, winner)
         for judge in self.results([generalist]):
             self._enter_schedules(judge, winner, steps // 3)
+        self.results([entered])
 
     def _weigh_measurements(self, leader: Scored) -> Scored:
         """Retrain without each that it relies on. Remove the dearest that is spare, and repeat.
@@ -117,10 +130,10 @@ class PricedSolver(Solver):
         network = self._best_network(entries)
         simple = [e for e in entries if e.candidate.kind != "network" and e.candidate.run.learns]
         count = min(max(self.round.cores - 1, 1), _MOST_FINALISTS)
-        steps = self.begin("the finalists", 0.9, count + PLAYER_ONLY * bool(simple))
-        seed = network.candidate.run.settings.seed
+        share = 0.9 if self.setup.task.cases else 0.72  # The rest is for the play-off.
+        steps = self.begin("the finalists", share, count + PLAYER_ONLY * bool(simple))
         finalists = [
-            self.enter("network", NETWORK, steps, network, withhold=self.spare, seed=seed + 100 + n)
+            self.enter("network", NETWORK, steps, network, withhold=self.spare, offset=100 + n)
             for n in range(count)
         ]
         if simple:
@@ -136,6 +149,16 @@ class PricedSolver(Solver):
             self.progress = Progress(
                 network.candidate.steps, before, after, after, self.round.episodes, brief
             )
+
+    def _play_off(self, entries: Sequence[Scored]) -> list[Scored]:
+        """On few episodes a worse policy is not clearly worse, and would win by being simpler."""
+        rivals = contenders(entries, self.spare)[:_MOST_CONTENDERS]
+        if len(rivals) < 2 or self.setup.task.cases:  # Records have no more cases to play.
+            return []
+        steps = self.begin("the play-off", 0.8, len(rivals))
+        longest = max(entry.validation.longest for entry in rivals)
+        episodes = episodes_within(self.setup, steps, longest)
+        return self.play_off(rivals, episodes) if episodes > 1.5 * self.round.episodes else []
 
     def _designs(self) -> "cycle[Layer]":
         """The defaults, a wider network, and gradients that reach further back."""

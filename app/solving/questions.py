@@ -52,12 +52,14 @@ class Play(Question):
             untouched = _episodes(saved, saved.pair, saved.spec, fewer, Purpose.EVALUATION)
             within = _within_bounds(saved, validation)
         # Its last evaluation follows its last rollout, and its summary took about as long as this.
-        timings = [line["timing"] for line in read_metrics(run)[-2:]]
+        last = read_metrics(run)[-2:]
+        timings = [line["timing"] for line in last]
         seconds = sum(t.get("seconds", 0) + t.get("evaluation_seconds", 0) for t in timings)
         return {
             "validation": Played.of(validation).as_json(),
             "untouched": Played.of(untouched).as_json(),
             "within_bounds": within,
+            "steps": max((line["step"] for line in last), default=0),
             "seconds": seconds + 2 * (time.monotonic() - began),
         }
 

@@ -82,9 +82,8 @@ class RecordsSolver(PricedSolver):
         self.spare, cores = frozenset(), self.round.cores
         count = min(max(cores - self.round.is_lean, 1), _MOST_HEATS)
         steps = self.begin("the simple policies and the networks", 0.35, count + 0.5)
-        seed = self.setup.settings.seed
         for number, design in enumerate(islice(self._designs(), count)):
-            self.enter("network", NETWORK, steps, design=design, seed=seed + number)
+            self.enter("network", NETWORK, steps, design=design, offset=number)
         with self.meanwhile():
             self._weigh_fitted()
         entries = self.everything()

@@ -22,6 +22,7 @@ from lookout.app.sweeps.questions import Answer, Question
 from lookout.app.sweeps.schedules import Schedule
 from lookout.app.sweeps.specs import RunSpec, Setup, digest_of
 from lookout.app.sweeps.study import ResultCache, TrialSpec
+from lookout.app.training.cycles import shortened_to
 from lookout.envs.base.errors import TaskError
 from lookout.evaluation.conditions import still_mandatory
 from lookout.evaluation.statistics import clearly_positive
@@ -43,6 +44,7 @@ class Solver(ABC):
         has_weighed: It got far enough to advise dropping a measurement.
         is_finished: It got to the end of its last round.
         scored: This round's candidates that have results, by the names of their runs.
+        played_off: Those of them that played again, on more episodes. No other competes then.
         worth: By measurement, two pairs that had the same chance: with it, and without.
         progress: How much the last training of the best network gained.
     """
@@ -59,6 +61,7 @@ class Solver(ABC):
         self.mandatory = frozenset(still_mandatory(spec.withholding(self.on_sale)))
         self.stage, self.has_weighed, self.is_finished = "", False, False
         self.scored: dict[str, Scored] = {}
+        self.played_off: list[Scored] = []
         self.worth: dict[str, tuple[Scored, Scored]] = {}
         self.progress: Progress | None = None
         self._runs: dict[str, RunSpec] = {}
@@ -67,7 +70,7 @@ class Solver(ABC):
     @property
     def competitors(self) -> list[Scored]:
         """Those of `scored` that may become the answer."""
-        return [entry for entry in self.scored.values() if entry.candidate.competes]
+        return self.played_off or [e for e in self.scored.values() if e.candidate.competes]
 
     @abstractmethod
     def proceed(self) -> Sequence[Scored]:
@@ -104,7 +107,7 @@ class Solver(ABC):
             for number, now in enumerate(self.rounds):
                 self._number, self.round = number, now
                 earlier_worth = self.worth if finalists else {}
-                self._entered, self.worth, self.progress = [], {}, None
+                self._entered, self.played_off, self.worth, self.progress = [], [], {}, None
                 for entry in finalists:
                     self._enter(entry.candidate)
                 finalists = self.proceed()
@@ -115,7 +118,7 @@ class Solver(ABC):
             self.worth = earlier_worth | self.worth
             if not all(self._scored(entry.candidate) for entry in finalists):
                 entries = finalists  # A new round takes over only once it has scored these.
-        self.scored = {entry.candidate.run.name: entry for entry in entries}
+        self.scored = {entry.candidate.run.name: entry for entry in (*entries, *self.played_off)}
         return self._trials
 
     def begin(self, stage: str, share: float, work: float) -> int:
@@ -132,13 +135,19 @@ class Solver(ABC):
         design: Layer | None = None,
         competes: bool = True,
         reference: str = "",
+        offset: int = 0,
         **changes: Any,
     ) -> Candidate:
-        """A run with the user's settings and these `changes`. It starts from any `parent`."""
+        """A run with the user's settings and these `changes`. It starts from any `parent`.
+
+        Args:
+            offset: Of its seed, which tells it from a run that is otherwise the same.
+        """
         origin = parent.candidate if parent else None
         design = dict(origin.design if origin else design or {})
         seed = origin.run.settings.seed + _NEXT_SEED if origin else self.setup.settings.seed
-        chosen = {"seed": seed + self._number * _NEXT_SEED**2, "steps": steps} | design | changes
+        seed += offset + self._number * _NEXT_SEED**2
+        chosen = {"seed": seed, "steps": steps} | design | changes
         chosen["withhold"] = sorted({*changes.get("withhold", ()), *self.setup.spec.withheld})
         given = {"observer": "learned", "player": self.setup.settings.player} | changes
         roles = {role for role in ROLES if given[role] == "learned"}
@@ -149,6 +158,14 @@ class Solver(ABC):
         trained = steps + (origin.steps if origin and "init" in chosen else 0) if roles else 0
         run = self._runs[key]
         return self._enter(Candidate(kind, description, run, trained, design, reference, competes))
+
+    def enter_usual(self, description: str, steps: int) -> Candidate:
+        """The run that `train` would make, as far as the steps allow."""
+        usual = self.setup.settings
+        if (cut := shortened_to(usual, steps)) is None:
+            return self.enter("network", description, steps)
+        run = replace(self.setup, settings=usual.model_copy(update={"steps": cut})).run_spec()
+        return self._enter(Candidate("network", description, run, cut))
 
     def enter_schedule(
         self, schedule: Schedule, steps: int, parent: Scored | None, **changes: Any
@@ -187,6 +204,15 @@ class Solver(ABC):
             raise TaskError(f"Training {candidates[0].description} failed. {error}")
         return entries
 
+    def play_off(self, entries: Sequence[Scored], episodes: int) -> list[Scored]:
+        """Compare these anew, on more episodes than all the candidates could be given."""
+        trials = [self._play(entry.candidate, episodes) for entry in entries]
+        self._trials += trials
+        if any(map(self._results.awaits, trials)):
+            raise PendingError
+        self.played_off = list(filter(None, (self._scored(e.candidate, episodes) for e in entries)))
+        return self.played_off
+
     def ask(self, entry: Scored, question: Question, title: str) -> Answer | None:
         """None if it failed."""
         self._trials.append(trial := TrialSpec(entry.candidate.run, question, title))
@@ -216,20 +242,23 @@ class Solver(ABC):
         self._trials.append(self._play(candidate))
         return candidate
 
-    def _play(self, candidate: Candidate) -> TrialSpec:
-        return TrialSpec(candidate.run, Play(self.round.episodes), candidate.description)
+    def _play(self, candidate: Candidate, episodes: int | None = None) -> TrialSpec:
+        question = Play(episodes or self.round.episodes)
+        return TrialSpec(candidate.run, question, candidate.description)
 
-    def _scored(self, candidate: Candidate) -> Scored | None:
-        if (answer := self._results.answer(self._play(candidate))) is None:
+    def _scored(self, candidate: Candidate, episodes: int | None = None) -> Scored | None:
+        if (answer := self._results.answer(self._play(candidate, episodes))) is None:
             return None
-        if (key := (candidate.run.name, self.round.episodes)) not in self._played:
+        settings = candidate.run.settings
+        if settings.first_cycle:  # It found its own length.
+            candidate = replace(candidate, steps=answer["steps"])
+        if (key := (candidate.run.name, episodes or self.round.episodes)) not in self._played:
             self._played[key] = (
                 Played.from_json(answer["validation"]),
                 Played.from_json(answer["untouched"]),
             )
-            settings = candidate.run.settings
-            if "observer" in settings.algos:
-                self.effort.note(settings.steps, answer["seconds"])
+            if "observer" in settings.algos and not episodes:
+                self.effort.note(answer["steps"], answer["seconds"])
         validation, untouched = self._played[key]
         target = self.setup.settings.target_spend
         overspends = target is not None and clearly_positive(validation.cost - target)

@@ -46,9 +46,20 @@ def first_cycle(settings: LearnerSettings) -> Cycle:
     return Cycle(0, min(settings.first_cycle or settings.steps, settings.steps))
 
 
-def most_cycles(settings: LearnerSettings) -> int:
-    """How many it takes to reach `steps`."""
-    cycle, count = first_cycle(settings), 1
-    while cycle.end < settings.steps:
-        cycle, count = cycle.following(cycle.end, settings.steps, None), count + 1
-    return count
+def cycle_ends(settings: LearnerSettings) -> list[int]:
+    """The steps at which a run that goes on to `steps` could have stopped."""
+    cycles = [first_cycle(settings)]
+    while (last := cycles[-1]).end < settings.steps:
+        cycles.append(last.following(last.end, settings.steps, None))
+    return [cycle.end for cycle in cycles]
+
+
+def shortened_to(settings: LearnerSettings, steps: int) -> int | None:
+    """The `steps` of the same run within so many. None if that would leave only its first cycle."""
+    if steps >= settings.steps:
+        return settings.steps
+    ends = [end for end in cycle_ends(settings) if end <= steps]
+    if len(ends) < 2:
+        return None
+    # A last cycle that is shorter than the one before it would not get back to that one's pair.
+    return steps if steps - ends[-1] >= ends[-1] - ends[-2] else ends[-1]

@@ -16,7 +16,7 @@ from lookout.app.runs.checkpoints import Checkpoints, State
 from lookout.app.runs.folder import RunFolder
 from lookout.app.runs.logs import Dashboard, Logs, TensorBoard, WeightsAndBiases, import_wandb
 from lookout.app.training.calibration import Calibration
-from lookout.app.training.cycles import first_cycle, most_cycles
+from lookout.app.training.cycles import cycle_ends, first_cycle
 from lookout.app.training.interruption import Interrupted, StopRequest
 from lookout.app.training.preflight import (
     rehearse_turns,
@@ -226,7 +226,8 @@ class Runner:
         return now - start
 
     def _evaluations_per_cycle(self) -> int:
-        return max(self.trainer.settings.evaluations // most_cycles(self.trainer.settings), 1)
+        settings = self.trainer.settings
+        return max(settings.evaluations // len(cycle_ends(settings)), 1)
 
     def _evaluations_so_far(self) -> int:
         """In this cycle."""

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from lookout.app.config.resolution import resolve
-from lookout.app.training.cycles import first_cycle, most_cycles
+from lookout.app.training.cycles import cycle_ends
 
 PRICES = {"CartPole-v1": 0.2, "Taxi-v4": 0.1, "Acrobot-v1": 0.02, "Hopper-v5": 0.02}
 
@@ -57,12 +57,10 @@ def default_run(task: str, folder: Path, *flags: str) -> Timed:
 def shortened(task: str, cycles: int) -> list[str]:
     """The flags of a default run's first cycles. Alone, `--steps` would change its method."""
     _, usual = resolve(task, {})
-    cycle = first_cycle(usual)
-    for _ in range(cycles - 1):
-        cycle = cycle.following(cycle.end, usual.steps, None)
-    evaluations = usual.evaluations // most_cycles(usual) * min(cycles, most_cycles(usual))
+    ends = cycle_ends(usual)
+    evaluations = usual.evaluations // len(ends) * len(ends[:cycles])
     kept = {"first-cycle": usual.first_cycle, "opening": usual.opening, "envs": usual.envs}
-    flags = kept | {"steps": cycle.end, "evaluations": evaluations}
+    flags = kept | {"steps": ends[:cycles][-1], "evaluations": evaluations}
     return [f"--{name}={value}" for name, value in flags.items()]
 
 

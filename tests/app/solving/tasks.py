@@ -1,5 +1,7 @@
 """A task in which every measurement's worth is known."""
 
+from dataclasses import replace
+
 import gymnasium as gym
 import numpy as np
 
@@ -43,6 +45,20 @@ class Twins(lookout.Simulator):
         return {"right": variables["right"]}
 
 
-TWINS = f"{__file__}:Twins"
+class Gamble(Twins):
+    """Each answer also wins or loses by luck, which hides the worth of a test in few episodes."""
+
+    domain = replace(
+        Twins.domain,
+        observers={"thrifty": lambda known: {"cheap": known.step % 2 == 0}},
+        players={"believe": lambda known: known.value("sign") > 0.5},
+    )
+
+    def step(self, variables, action, rng):
+        right, ended = super().step(variables, action, rng)
+        return right + 15 * action * rng.standard_normal(len(action)), ended
+
+
+TWINS, GAMBLE = f"{__file__}:Twins", f"{__file__}:Gamble"
 # With so many minutes the steps, and not the clock, set the length of every trial.
 BRIEF = {"minutes": 600, "steps": 12_000, "jobs": 0, "quiet": True}

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 import lookout
+from lookout.app.solving import effort
 from lookout.app.sweeps import jobs
 from lookout.app.sweeps.executors import local
-from tests.app.solving.tasks import BRIEF, TWINS
-from tests.app.support import TINY
+from tests.app.solving.tasks import BRIEF, GAMBLE, TWINS
+from tests.app.support import TINY, best_pair
 from tests.app.sweeps.support import runs_in
 
 
@@ -49,6 +50,18 @@ def test_of_two_tests_that_tell_the_same_it_keeps_the_cheaper(_solved):
 def test_a_test_that_nothing_relied_on_is_not_credited_with_another_policys_lead(_solved):
     decoy = _solved.summary["measurements"]["decoy"]
     assert (decoy["worth"]["mean"], decoy["outcomes"]) == (0, {})
+
+
+def test_one_of_its_candidates_is_the_very_pair_of_train(_solved):
+    trained = best_pair(lookout.train(TWINS, "trained", verdict=False, quiet=True))
+    assert trained in map(best_pair, _solved.path.glob("trials/learned-*/run"))
+
+
+def test_buying_nothing_does_not_win_for_want_of_episodes(monkeypatch):
+    monkeypatch.setattr(effort, "_MOST_EPISODES", {True: 16})
+    small = {"steps": 6000, "eval_episodes": 16, "player": "believe"}
+    summary = lookout.solve(GAMBLE, "noisy", **BRIEF | small).summary
+    assert summary["outcomes"]["right"]["mean"] > 3.5
 
 
 def test_its_folder_serves_as_a_run(solved, _solved, cli):

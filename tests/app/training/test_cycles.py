@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import lookout
 from lookout.app.config.resolution import chosen_settings, resolve
-from lookout.app.training.cycles import Cycle
+from lookout.app.training.cycles import Cycle, shortened_to
 from tests.agents.algorithms.probes import Constant, Guess
 from tests.app.support import TINY, assert_same_run, crash_at, metrics, saved_settings
 from tests.toy_tasks import Counter
@@ -45,6 +45,13 @@ def test_a_cycle_is_judged_alike_in_any_units(shift, scale):
 
     assert gained(0.2) and not gained(0.05) and not gained(-1.0)
     assert gained(np.tile([5.0, -5.0], 50))  # Too noisy to tell
+
+
+@pytest.mark.parametrize(
+    ("steps", "kept"), [(1000, None), (1024, 1024), (1700, 1024), (2000, 2000), (9999, 3328)]
+)
+def test_a_shortened_run_keeps_two_cycles_and_gains_no_stub_of_one(steps, kept):
+    assert shortened_to(resolved("suite-wear", first_cycle=256, steps=3328), steps) == kept
 
 
 @pytest.fixture
