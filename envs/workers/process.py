@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import select
 import signal
 import sys
 import threading
@@ -25,7 +26,7 @@ from lookout.envs.base.errors import LIBRARY_FOLDERS, InputError, TaskError, des
 from lookout.envs.loading.gym_vec_task import GymVecTask, MakeEnv
 from lookout.envs.workers.rehearsal import rehearse
 
-_WATCH_INTERVAL = 0.25  # seconds
+_WATCH_INTERVAL, _LONGEST_SPIN = 0.25, 0.003  # seconds
 
 
 @dataclass(frozen=True)
@@ -103,12 +104,20 @@ def _call_pickled(function: bytes, /, **options: Any) -> Any:
     return pickle.loads(function)(**options)
 
 
+def spin_on(connection: Connection) -> None:
+    """Stay awake for a message that is about to come. Waking a core can take longer than a step."""
+    poller, until = select.poll(), time.perf_counter() + _LONGEST_SPIN
+    poller.register(connection, select.POLLIN)
+    while not poller.poll(0) and time.perf_counter() < until:
+        os.sched_yield()
+
+
 def serve(connection: Connection) -> None:
     """Answer each request with (result, None) or (error, traceback), until the parent hangs up."""
-    _, (pickled_task, rows, stride, rehearses) = connection.recv()
+    _, (pickled_task, rows, stride, shares) = connection.recv()
     try:
         name, make_env = pickled_task.name, pickled_task.unpack()
-        rehearsed = rehearse(name, make_env)[0] if rehearses else None
+        rehearsed = rehearse(name, make_env)[0] if shares else None
         batch = GymVecTask(name, make_env, rows.stop - rows.start, rows.start, stride)
     except Exception as error:
         connection.send(_report(pickled_task.name, "start", error))
@@ -117,6 +126,8 @@ def serve(connection: Connection) -> None:
     try:
         while True:
             connection.send(answer)
+            if shares:  # Only then is a core known to be its own.
+                spin_on(connection)
             method, arguments = connection.recv()
             try:
                 answer = getattr(batch, method)(*arguments), None

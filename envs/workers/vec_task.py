@@ -18,7 +18,7 @@ from lookout.envs.base.errors import InputError, TaskError, at_step
 from lookout.envs.loading.gym_vec_task import GymVecTask, MakeEnv
 from lookout.envs.spec.labels import Labels, joined
 from lookout.envs.spec.task import ResetOptions, Transition, VecTask
-from lookout.envs.workers.process import PickledTask
+from lookout.envs.workers.process import PickledTask, spin_on
 from lookout.envs.workers.subprocesses import LEAST_START_TIMEOUT, ending, start_worker
 
 _CLOSE_TIMEOUT = 2.0  # Seconds
@@ -169,6 +169,9 @@ class WorkerVecTask(VecTask):
             answers = {}
             if self._own and (own := self._parts[-1]) in requests:
                 answers[own] = getattr(self._own, method)(*requests[own])
+            for worker in self._workers:
+                if self._own and worker.owes_answer:
+                    spin_on(worker.connection)
             answers |= self._collect(method)
         except (InputError, TaskError) as error:
             if not self._recovers_from(error, method):
