@@ -173,8 +173,9 @@ def _play(task: Task, settings: Settings, limit: int | None) -> str:
 
 def _projected(values: Array) -> float:
     """One number that moves a little if the values do, whatever their size."""
-    tamed = np.arcsinh(np.nan_to_num(np.ravel(values).astype(np.float64)))
-    weights = np.resize(_WEIGHTS, tamed.size)
+    flat = np.ravel(values).astype(np.float64)
+    tamed = np.arcsinh(flat if np.isfinite(flat).all() else np.nan_to_num(flat))
+    weights = _WEIGHTS.take(np.arange(tamed.size) % len(_WEIGHTS))
     return float(tamed @ weights / math.sqrt(max(tamed.size, 1)))
 
 

@@ -6,6 +6,7 @@ import uuid
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -185,6 +186,7 @@ def describe_actions(space: gym.Space[Any]) -> str:
     return f"{kind_of(space)} from {low} to {high}"
 
 
+@cache
 def versions_in_use() -> dict[str, str]:
     """Those of Lookout, of Python and of the libraries that results depend on."""
     libraries = {name: version(name) for name in ("torch", "numpy", "gymnasium", "numba")}

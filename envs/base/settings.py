@@ -5,6 +5,7 @@ Its flag, its checks and each list of settings that the code needs all follow fr
 
 import inspect
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -136,6 +137,7 @@ class Section(BaseModel):
         return next((m for m in cls.model_fields[name].metadata if isinstance(m, About)), About())
 
     @classmethod
+    @cache
     def tagged(cls, *tags: Tag) -> tuple[str, ...]:
         """The names of the fields that have all of these tags."""
         return tuple(name for name in cls.model_fields if cls.about(name).tags.issuperset(tags))

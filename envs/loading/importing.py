@@ -233,7 +233,7 @@ def _importing_from(folder: Path) -> Iterator[None]:
 def _forget_namesakes(folder: Path) -> None:
     """Two projects may each have a `model.py`: drop an earlier task's, so that this one's loads."""
     others = _task_folders - {folder}
-    for top in [name for name in sys.modules if others and "." not in name]:
+    for top in sys.modules.keys() & {entry.name.partition(".")[0] for entry in folder.iterdir()}:
         if _folder_of(top) in others and PathFinder.find_spec(top, [str(folder)]):
             for name in [name for name in sys.modules if name.partition(".")[0] == top]:
                 del sys.modules[name]
