@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 
 import pytest
 
@@ -14,3 +16,17 @@ def _private_state_folder(tmp_path_factory):
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.delenv("LOOKOUT_TRACEBACK", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_leftover_task_folders(tmp_path_factory):
+    """Loading a task adds its folder to the path, and hundreds would slow every worker's start."""
+    before = set(sys.path)
+    yield
+    own = str(tmp_path_factory.getbasetemp())
+    sys.path[:] = [entry for entry in sys.path if entry in before or not entry.startswith(own)]
+
+
+def pytest_collection_finish():
+    """The libraries' objects are many, and every full collection would go through them."""
+    gc.freeze()

@@ -1,6 +1,6 @@
 """The process that times another's calls. A thread could not: compiled code may hold the GIL.
 
-It is run as a script, and imports nothing of Lookout, so that it starts at once.
+It is run as a script, and imports nothing of Lookout, so that it starts quickly.
 The two processes share a board: the call in progress, the call found overdue, and each row's step.
 """
 

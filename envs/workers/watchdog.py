@@ -24,6 +24,8 @@ from lookout.envs.workers.sentinel import CALL, OVERDUE, STEPS_OFFSET, complaint
 from lookout.envs.workers.subprocesses import LEAST_START_TIMEOUT
 
 _CLOSE_TIMEOUT_AFTER_FAULT = 5.0  # Seconds
+# Most batches are closed sooner than this, and then their sentinel never pays for its imports.
+_AFTER_A_WHILE = "import posix, sys, time; time.sleep(0.5); posix.execv(sys.argv[1], sys.argv[1:])"
 
 
 class WatchedVecTask:
@@ -194,9 +196,10 @@ def _start_sentinel(board: int, task: str) -> subprocess.Popen[bytes]:
     # It shares our process group, to be suspended with us, and inherits this deafness to the
     # signals after which we still have to save.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    command = [sys.executable, "-P", sentinel.__file__, str(board), str(os.getpid()), task]
     try:
         return subprocess.Popen(
-            [sys.executable, "-P", sentinel.__file__, str(board), str(os.getpid()), task],
+            [sys.executable, "-IS", "-c", _AFTER_A_WHILE, *command],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             pass_fds=[board],

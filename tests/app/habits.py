@@ -214,3 +214,22 @@ class Weighed:
 
     def step(self, action):
         return np.float32([0]), float(self.weight), True, False, {}
+
+
+class Logistic(gym.Env):
+    """Chaos: any gap doubles in each step."""
+
+    action_space, observation_space = spaces.Discrete(2), spaces.Box(0, 1, (1,), np.float64)
+
+    def __init__(self, rounding=0.0, pay=1.0, unseeded=False):
+        self.rounding, self.pay, self.unseeded = rounding, pay, unseeded
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x = self.np_random.uniform(0.1, 0.9)
+        return np.array([self.x]), {}
+
+    def step(self, action):
+        self.x = 4 * self.x * (1 - self.x) * (1 - self.rounding)
+        noise = np.random.default_rng().random() * self.unseeded
+        return np.array([self.x]), self.pay * self.x + noise, False, False, {}

@@ -10,7 +10,8 @@ from torch.nn.functional import conv2d
 from lookout.agents.pixels.encoder import ImageEncoder
 from lookout.envs.pixels.windows import Frame, WindowSpec, with_windows
 from lookout.envs.spec.catalogue import Catalogue, Measurement
-from tests.envs.pixels.cameras import Static, trainer_for
+from tests.envs.pixels.cameras import Static
+from tests.envs.pixels.support import trainer_for
 
 
 @settings(deadline=None, derandomize=True, database=None, max_examples=40)

@@ -10,7 +10,8 @@ from PIL import Image
 import lookout
 from lookout.app.cli.main import main
 from tests.app.support import as_lists, best_pair
-from tests.envs.pixels.cameras import TINY, Static, trainer_for
+from tests.envs.pixels.cameras import Static
+from tests.envs.pixels.support import TINY, trainer_for
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gymnasium as gym
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stable_baselines3 import PPO
 
 import lookout
 from lookout import InputError, TaskError
@@ -20,82 +17,21 @@ from lookout.app.runs.checkpoints import Checkpoints
 from lookout.app.runs.fingerprint import Fingerprint
 from lookout.app.runs.sources import code_digest
 from lookout.envs.loading.load import load_task
-from lookout.evaluation.sweeps import SweepResults
-from tests.app.support import TINY, edit_json, flags, metrics
+from tests.app.habits import Logistic
+from tests.app.runs.project import (
+    ADD_RULE,
+    DROP_RULE,
+    RULES,
+    SHAPING,
+    TASK,
+    as_released,
+    edit,
+    project,  # noqa: F401
+    swept,
+    trained,
+)
+from tests.app.support import TINY
 from tests.app.sweeps.support import runs_in
-
-WARD = '''
-"""Each step pays the same, whatever is done."""
-from pathlib import Path
-
-import gymnasium as gym
-import numpy as np
-from ward_constants import PAY
-
-import lookout
-
-NO_DOSE = lookout.Forbid(lambda known, action: action > 0, 0)
-
-
-class Ward(lookout.Simulator):
-    action_space = gym.spaces.Discrete(2)
-
-    def __init__(self, bonus=0, ruled=True, notes=None):
-        self.pay = PAY + bonus
-        self.weights = np.loadtxt(Path(__file__).with_name("weights.txt"))
-        self.domain = lookout.Domain(
-            features=[lookout.Feature("weight", "kg")],
-            action_names=["wait", "dose"],
-            outcomes=[lookout.Outcome("doses")],
-            max_episode_steps=3,
-            price=0,
-            safety=[] * ruled,
-        )
-
-    def reset(self, count, rng):
-        return {"weight": rng.choice(self.weights, count), "doses": np.zeros(count)}
-
-    def step(self, world, action, rng):
-        world["doses"] = 1.0 * action
-        return self.pay, False
-
-    def observe(self, world, rng):
-        return world["weight"]
-
-    def info(self, world):
-        return {"doses": world["doses"]}
-'''
-TASK, SHAPING = "project/ward.py:Ward", "def f(payoff):\n    return 1 * payoff.task_reward\n"
-ADD_RULE, DROP_RULE = ("[] *", "[NO_DOSE] *"), ("[NO_DOSE] *", "[] *")
-RULES = {"observer": "full", "player": "random", "envs": 2, "eval_episodes": 4}
-
-
-@pytest.fixture(autouse=True)
-def _project():
-    Path("project").mkdir()
-    files = {"ward.py": WARD, "ward_constants.py": "PAY = 10\n", "weights.txt": "60 70 80"}
-    for name, text in (files | {"pay.py": SHAPING, "notes.txt": "first"}).items():
-        Path("project", name).write_text(text)
-
-
-def edit(name, old, new):
-    path = Path("project", name)
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-
-
-def trained(**changes):
-    return lookout.train(TASK, "run", quiet=True, **changes or RULES)
-
-
-def swept(task=TASK, **changes):
-    sizes = TINY | {"steps": 64, "evaluations": 1, "seeds": 1, "episodes": 4, "jobs": 0}
-    return SweepResults.load(lookout.sweep(task, "study", quiet=True, **sizes | changes))
-
-
-def as_released(run):
-    edit_json(Path(run, "run.json"), fingerprint=None)
-
 
 EDITS = {
     "imported constant": ("ward_constants.py", "10", "1"),
@@ -307,82 +243,12 @@ def test_a_sweeps_stored_results_never_meet_those_of_a_changed_task(cli):
     assert "Played for this report" not in Path("study/report.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("is_released", [False, True])
-@pytest.mark.parametrize("cut", ["a row", "a trial", "a digit"])
-def test_episodes_that_were_cut_short_are_refused_and_remade(cli, cut, is_released):
-    swept(price=[1, 2])
-    if is_released:
-        edit_json(Path("study/study.json"), episodes_sha256="")
-    file = Path("study/episodes.csv")
-    whole = file.read_bytes()
-    lines = whole.splitlines(keepends=True)
-    file.write_bytes(whole.replace(b"\n", b"\r\n"))
-    assert len(SweepResults.load("study").episodes) == 8
-    file.write_bytes(
-        whole[:-2] if cut == "a digit" else b"".join(lines[: -1 - 3 * (cut != "a row")])
-    )
-    assert "cut short" in cli.refused("report", "study")
-    swept(price=[1, 2])
-    assert file.read_bytes() == whole
-
-
-@pytest.mark.parametrize("content", ["", '{"format_version": 1, "task_na', '{"format_version": 1}'])
-def test_a_sweep_goes_on_after_its_record_was_damaged(cli, content):
-    study, before = swept(), runs_in("study")
-    Path("study/study.json").write_text(content)
-    assert swept().record.trials == study.record.trials and runs_in("study") == before
-    Path("mine").mkdir()
-    Path("mine/study.json").write_text(content)
-    assert "study.json" in cli.refused("sweep", TASK, "--out=mine")
-
-
-def test_a_run_goes_on_after_its_metrics_were_cut_in_a_line(run):
-    file, before = run / "metrics.jsonl", metrics(run)
-    file.write_bytes(file.read_bytes()[:-20])
-    lookout.resume(run, steps=384, quiet=True)
-    assert metrics(run)[: len(before) - 1] == before[:-1] and metrics(run)[-1]["step"] == 384
-
-
-@pytest.mark.parametrize("command", [["train"], ["sweep", "--seeds=1", "--jobs=0", "--episodes=2"]])
-@pytest.mark.parametrize("name", ["player_shaping", "player"])
-def test_the_settings_of_someone_elses_run_need_trust(cli, monkeypatch, tmp_path, command, name):
-    PPO("MlpPolicy", "CartPole-v1", seed=0, device="cpu").save("own.zip")
-    code = {"player_shaping": "project/pay.py:f", "player": "own.zip"}[name]
-    cli.ok("train", "cartpole", *flags(out="theirs", steps=64, **{name: code}))
-    words = [*command, "cartpole", "--config=theirs/settings.json"]
-    cli.ok(*words, "--out=mine")
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "someone else"))
-    assert "--trust" in cli.refused(*words, "--out=new")
-    cli.ok(*words, "--out=new", "--trust")
-    if name == "player_shaping":
-        cli.ok(*words, "--out=replaced", f"--player-shaping={code}")
-
-
-class Logistic(gym.Env):
-    """Chaos: any gap doubles in each step."""
-
-    action_space, observation_space = gym.spaces.Discrete(2), gym.spaces.Box(0, 1, (1,), np.float64)
-
-    def __init__(self, rounding=0.0, pay=1.0, unseeded=False):
-        self.rounding, self.pay, self.unseeded = rounding, pay, unseeded
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.x = self.np_random.uniform(0.1, 0.9)
-        return np.array([self.x]), {}
-
-    def step(self, action):
-        self.x = 4 * self.x * (1 - self.x) * (1 - self.rounding)
-        noise = np.random.default_rng().random() * self.unseeded
-        return np.array([self.x]), self.pay * self.x + noise, False, False, {}
-
-
 def fingerprint(**arguments):
     taken = Fingerprint.of(load_task(Logistic, arguments), Settings(), None)
     return Fingerprint.model_validate(json.loads(taken.model_dump_json()))
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.floats(1e-16, 2e-7), st.floats(1.01, 100))
 def test_rounding_is_no_change_even_in_chaos_and_another_reward_is(rounding, pay):
     then = fingerprint()

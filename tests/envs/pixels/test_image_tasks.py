@@ -11,7 +11,8 @@ from gymnasium import spaces
 import lookout
 from lookout.envs.loading.load import load_task
 from tests.app.support import last_pair
-from tests.envs.pixels.cameras import TINY, Static, prepared, trainer_for, turns
+from tests.envs.pixels.cameras import Static
+from tests.envs.pixels.support import TINY, prepared, trainer_for, turns
 
 
 def first_frame(task, **options):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from lookout.envs.pixels.windows import Frame, WindowSpec, with_windows
 from lookout.envs.spec.catalogue import Catalogue, Measurement
-from tests.envs.pixels.cameras import Static, prepared, turns
+from tests.envs.pixels.cameras import Static
+from tests.envs.pixels.support import prepared, turns
 
 
 def window_spec_of(shape, size):
