@@ -22,9 +22,10 @@ demo: $(VENV)/.lookout-installed
 setup: $(VENV)/.lookout-dev-installed
 
 # The tests start many processes, which would each compile the source where Python keeps no bytecode.
+# Some only wait, for a timeout or for Ray, so three at a time keep two cores busy.
 test: setup
-	$(BIN)/python -m compileall -q agents app envs evaluation reward_shaping
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m compileall -q agents app envs evaluation reward_shaping tests
+	$(BIN)/python -m pytest -n 3
 
 lint: setup
 	$(BIN)/ruff check .

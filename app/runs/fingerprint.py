@@ -64,11 +64,17 @@ class Fingerprint(BaseModel, frozen=True):
     since_step: int = 0
 
     @classmethod
-    def of(cls, task: Task, settings: Settings, limit: int | None) -> Self:
-        """As the task is now, in episodes of at most `limit` steps."""
+    def of(cls, task: Task, settings: Settings, limit: int | None, earlier: str = "") -> Self:
+        """As the task is now, in episodes of at most `limit` steps.
+
+        Args:
+            earlier: A stored `play`. One that equals it is known to repeat.
+        """
         before = _file_digests(task.reference, settings)
         play = _play(task, settings, limit)
-        repeats = play and not _diverge(play, _play(_rebuilt(task, settings), settings, limit))
+        repeats = play in ("", earlier) or not _diverge(
+            play, _play(_rebuilt(task, settings), settings, limit)
+        )
         declared = [(f.name, f.unit, f.free, f.log) for f in task.domain.catalogue().features]
         interface = Interface.of(task)
         rest = [interface.low, interface.high, interface.action_names, interface.safety]

@@ -139,7 +139,8 @@ class RunFolder:
 
     def fingerprint_of(self, task: Task) -> Fingerprint:
         """As the run's task is now, to compare with the record's."""
-        return Fingerprint.of(task, self.settings, self.record.max_episode_steps)
+        then, limit = self.record.fingerprint, self.record.max_episode_steps
+        return Fingerprint.of(task, self.settings, limit, then.play if then else "")
 
     def require_same_cases(self, task: Task, now: Fingerprint) -> None:
         """Refuse changed records: split anew, their test cases would include some of training."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.speed import probes
+from benchmarks.speed import overlap, probes
 from benchmarks.speed.commands import PRICES, bare_rate, command_seconds, default_run, shortened
 from benchmarks.speed.probes import Measured, isolated, training_rate
 
@@ -81,6 +81,13 @@ def workers() -> None:
         _row(f"`--workers {count}`", f"{rate:,.0f}", f"{rate / rates[0]:.2f}")
 
 
+def overlapping() -> None:
+    _header("Learning during the next rollout", "Times the rate by turns")
+    for task in (*PRICES, "cartpole"):
+        chosen = {"price": PRICES[task]} if task in PRICES else {}
+        _row(f"`{task}`", f"{isolated(overlap.speed_up, task, **chosen).value:.2f}")
+
+
 def simulators() -> None:
     _header("Simulator, one core, 1,024 episodes", "Steps/s")
     for name in ("hiv", "heparin", "sepsis"):
@@ -138,7 +145,7 @@ def main() -> None:
     parser.add_argument("--details", action="store_true", help="print the other tables instead")
     asked = parser.parse_args()
     if asked.details:
-        for table in (learners, start_up, workers, simulators, scaling):
+        for table in (learners, start_up, workers, overlapping, simulators, scaling):
             table()
         return
     _header("Work", "Figure", "Beside", "Ratio", "Target")

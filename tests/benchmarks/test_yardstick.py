@@ -135,7 +135,8 @@ def test_one_episode_moves_like_a_batch(family):
 def test_forms_differ_only_by_their_shift_and_scale(family, kind, tmp_path):
     def evaluated(rewards):
         chosen = case(family, 0, f"{kind}-{rewards}")
-        rules = {"observer": "full", "player": "random", "eval_episodes": 8}
+        rules = {"observer": "full", "player": "random", "eval_episodes": 8, "envs": 2}
+        rules["verdict"] = False
         run = lookout.train(chosen.task, tmp_path / rewards, quiet=True, **rules, **chosen.settings)
         share = (run.summary["net_return"]["mean"] - chosen.floor) / (chosen.optimum - chosen.floor)
         if family == "control":

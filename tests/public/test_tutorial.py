@@ -68,7 +68,7 @@ def test_the_readme_solves_a_table_that_scikit_learn_ships(cli):
     text = (EXAMPLES.parent / "README.md").read_text().partition("or a table. Which")[2]
     program, line = re.findall(r"^```\w+\n(.*?)^```", text, re.M | re.S)[:2]
     exec(program, {})
-    brief = ["--minutes=30", "--steps=2048", "--envs=32", "--jobs=0", "--fold=0"]
+    brief = ["--minutes=2.9", "--steps=2048", "--envs=32", "--jobs=0", "--fold=0"]
     cli.ok(*shlex.split(line)[1:], *brief)
     summary = json.loads(Path("tumours/summary.json").read_text())
     assert summary["outcomes"]["accuracy"]["mean"] > 0.9

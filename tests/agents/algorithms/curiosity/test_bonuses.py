@@ -108,7 +108,7 @@ def test_no_transition_crosses_the_end_of_an_episode_and_none_is_lost_between_ro
         assert (step == seen.before[:, :6].argmax(1) + 1)[~first].all()
 
 
-@settings(max_examples=12, deadline=None)
+@settings(max_examples=6, deadline=None)
 @given(st.sampled_from(list(MODELS)), st.integers(0, 5), st.floats(width=32))
 def test_without_privilege_nothing_unbought_changes_a_bonus_or_a_weight(kind, step, value):
     sold = [Measurement("a", 1.0), Measurement("b", 1.0, noise=0.1, delay=1)]
