@@ -77,6 +77,7 @@ class Candidate:
         design: The settings of its networks and rollouts, which a run that starts from it keeps.
         reference: "sighted" or "blind", if it is one.
         competes: False for a reference that is let off the problem's limits.
+        is_usual: It is the run that `train` would make.
     """
 
     kind: str
@@ -86,6 +87,7 @@ class Candidate:
     design: Layer = field(default_factory=dict)
     reference: str = ""
     competes: bool = True
+    is_usual: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,13 +134,16 @@ def best_of(entries: Iterable[Scored]) -> Scored:
 
 
 def simplest_of(entries: Collection[Scored], spare: Collection[str] = ()) -> Scored:
-    """Of those that do not trail the best. Within a kind, no `spare` test and then the fewest."""
+    """Of those that do not trail the best. Within a kind, no `spare` test and then the fewest.
+
+    The usual run then stands, since brief further training loses a little as often as it gains.
+    """
     best = best_of(entries)
 
-    def complexity(entry: Scored) -> tuple[int, bool, int, float]:
+    def complexity(entry: Scored) -> tuple[int, bool, int, bool, float]:
         bought, net_return = entry.validation.bought, float(entry.validation.net_return.mean())
-        rank = KINDS.index(entry.candidate.kind)
-        return rank, not bought.isdisjoint(spare), len(bought), -net_return
+        rank, is_usual = KINDS.index(entry.candidate.kind), entry.candidate.is_usual
+        return rank, not bought.isdisjoint(spare), len(bought), not is_usual, -net_return
 
     if not best.within_bounds:
         return best

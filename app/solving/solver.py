@@ -165,7 +165,7 @@ class Solver(ABC):
         if (cut := shortened_to(usual, steps)) is None:
             return self.enter("network", description, steps)
         run = replace(self.setup, settings=usual.model_copy(update={"steps": cut})).run_spec()
-        return self._enter(Candidate("network", description, run, cut))
+        return self._enter(Candidate("network", description, run, cut, is_usual=True))
 
     def enter_schedule(
         self, schedule: Schedule, steps: int, parent: Scored | None, **changes: Any
