@@ -8,7 +8,7 @@ Finished runs are kept, so running it again does only what is missing.
 from statistics import mean
 from typing import Any
 
-from benchmarks.runs import SEEDS, Result, as_flags, command_line, pooled, print_table
+from benchmarks.runs import Result, as_flags, command_line, pooled, print_table
 
 Arm = tuple[str, dict[str, Any]]  # A task, and the settings that differ from its preset
 
@@ -57,11 +57,15 @@ def _figure(value: float) -> str:
 
 
 def main() -> None:
-    options = command_line(__doc__, "runs/curiosity", PARTS).parse_args()
+    options = command_line(__doc__, "runs/curiosity", PARTS, seeded=True).parse_args()
     with pooled(options) as runs:
         for part in options.parts:
             started = [
-                (task, settings, [runs.start(task, EPISODES, seed=s, **settings) for s in SEEDS])
+                (
+                    task,
+                    settings,
+                    [runs.start(task, EPISODES, seed=s, **settings) for s in runs.seeds],
+                )
                 for task, settings in PARTS[part]
             ]
             print(f"\n{part}\n")

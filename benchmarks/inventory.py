@@ -96,7 +96,7 @@ def learned_row(settings: dict[str, Any], result: Any, baseline: pd.DataFrame) -
 
 
 def main() -> None:
-    options = command_line(__doc__, "runs/inventory", ["rules", *RUNS]).parse_args()
+    options = command_line(__doc__, "runs/inventory", ["rules", *RUNS], seeded=True).parse_args()
     with pooled(options) as runs, single_threaded():
         safety = {
             (observer, player): tuned_safety_stocks(observer, player, options.out)
@@ -116,6 +116,7 @@ def main() -> None:
             (settings, runs.start("inventory", 100, **settings))
             for part in options.parts
             for settings in RUNS.get(part, ())
+            if settings.get("seed", 0) in runs.seeds
         ]
         if started:
             print()

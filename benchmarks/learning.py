@@ -93,10 +93,10 @@ GROUPS = {
 }
 
 
-def start(arm: Arm, runs: Runs, most_seeds: int) -> list[Future[Result]]:
+def start(arm: Arm, runs: Runs) -> list[Future[Result]]:
     also: dict[str, dict[str, Any]] = {"sampled": {"deterministic": False}}
     also |= {f"aptt {p}": {"prices": SHEETS / f"aptt-{p}.csv"} for p in arm.aptt_prices}
-    seeds = arm.seeds[:most_seeds]
+    seeds = arm.seeds[: len(runs.seeds)]
     return [runs.start(arm.task, arm.episodes, also, **arm.settings, seed=s) for s in seeds]
 
 
@@ -140,14 +140,9 @@ def _gap_closed(arm: Arm, results: list[Result]) -> str:
 
 
 def main() -> None:
-    parser = command_line(__doc__, "runs/learning", GROUPS)
-    parser.add_argument("--seeds", type=int, default=len(SEEDS), help="the most for any row")
-    options = parser.parse_args()
+    options = command_line(__doc__, "runs/learning", GROUPS, seeded=True).parse_args()
     with pooled(options) as runs:
-        groups = {
-            name: [(a, start(a, runs, options.seeds)) for a in GROUPS[name]]
-            for name in options.parts
-        }
+        groups = {name: [(a, start(a, runs)) for a in GROUPS[name]] for name in options.parts}
         for name, arms in groups.items():
             columns = ["Run", "Net return", "By seed", "Sampled", "Cost", "Steps", "Seconds"]
             columns += ["Gap closed"] * (name in ("suite", "ways"))

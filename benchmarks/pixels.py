@@ -17,7 +17,7 @@ import torch
 from sb3_contrib import RecurrentPPO
 from stable_baselines3.common.vec_env import VecEnv
 
-from benchmarks.runs import SEEDS, Runs, command_line, pooled, print_table
+from benchmarks.runs import Runs, command_line, pooled, print_table
 from benchmarks.speed.sb3 import BatchVecEnv
 from lookout.agents.networks.compute import single_threaded
 from lookout.app.config.pricing import spec_for
@@ -49,13 +49,13 @@ def catch(runs: Runs, options: argparse.Namespace) -> None:
         "random window": {"observer": "random"},
         f"best fixed window ({FIXED[search.argmax()]})": {"observer": FIXED[search.argmax()]},
     }
-    table = scores(list(arms.values()), SEEDS)
+    table = scores(list(arms.values()), runs.seeds)
     margins = table.mean(axis=1) - table[0].mean()
     rows = (
         (name, ", ".join(f"{score:.3f}" for score in row), f"{row.mean():.3f}", f"{share:.0%}")
         for name, row, share in zip(arms, table, margins / margins[1], strict=True)
     )
-    print_table(["Arm", "Seeds 0, 1, 2", "Mean", "Share of the full view's margin"], rows)
+    print_table(["Arm", "By seed", "Mean", "Share of the full view's margin"], rows)
 
 
 def pong(runs: Runs, options: argparse.Namespace) -> None:
@@ -136,7 +136,7 @@ def timed(call: Callable[[], object]) -> tuple[float, float]:
 
 def main() -> None:
     benchmarks = {benchmark.__name__: benchmark for benchmark in (catch, speed, pong)}
-    parser = command_line(__doc__, "runs/pixels", benchmarks)
+    parser = command_line(__doc__, "runs/pixels", benchmarks, seeded=True)
     parser.add_argument("--observers", nargs="+", default=["learned", "random"], help="for pong")
     parser.add_argument("--threads", type=int, choices=(1, 2), default=2, help="for speed")
     parser.add_argument("--device", default="cpu", help="for speed")

@@ -28,8 +28,14 @@ Evaluations = Mapping[str, Mapping[str, Any]]  # Arguments of `lookout.evaluate`
 SEEDS = (0, 1, 2)  # The published ones. Settings are tuned on seeds from 100 up.
 
 
-def command_line(doc: str | None, out: str, parts: Collection[str] = ()) -> argparse.ArgumentParser:
-    """A parser of `[PART ...] [--out DIR] [--jobs N]`, to which a benchmark may add its own."""
+def command_line(
+    doc: str | None, out: str, parts: Collection[str] = (), seeded: bool = False
+) -> argparse.ArgumentParser:
+    """A parser of `[PART ...] [--out DIR] [--jobs N]`, to which a benchmark may add its own.
+
+    Args:
+        seeded: It also takes `--seeds N`, which shortens `Runs.seeds`.
+    """
     parser = argparse.ArgumentParser(
         description=doc, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -44,6 +50,9 @@ def command_line(doc: str | None, out: str, parts: Collection[str] = ()) -> argp
         parser.add_argument("parts", nargs="*", type=part, default=list(parts), help=listing)
     parser.add_argument("--out", type=Path, default=Path(out), help="where runs are kept")
     parser.add_argument("--jobs", type=int, default=2, help="runs at a time, one thread each")
+    parser.set_defaults(most_seeds=len(SEEDS))
+    if seeded:
+        parser.add_argument("--seeds", dest="most_seeds", type=int, help="the most for any row")
     return parser
 
 
@@ -84,6 +93,7 @@ def steps_taken(run: lookout.Run) -> int:
 class Runs:
     pool: Executor
     out: Path
+    seeds: tuple[int, ...] = SEEDS
 
     def start(
         self, task: str, episodes: int, also: Evaluations | None = None, **settings: Any
@@ -96,7 +106,7 @@ class Runs:
 def pooled(options: argparse.Namespace) -> Iterator[Runs]:
     pool = ProcessPoolExecutor(options.jobs, get_context("spawn"))
     try:
-        yield Runs(pool, options.out)
+        yield Runs(pool, options.out, SEEDS[: options.most_seeds])
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -13,7 +13,7 @@ QUICK = {"updates": updates.compare, "ageing": ageing.compare}
 
 
 def main() -> None:
-    options = command_line(__doc__, "runs/sac", [*QUICK, *LEARNING]).parse_args()
+    options = command_line(__doc__, "runs/sac", [*QUICK, *LEARNING], seeded=True).parse_args()
     with pooled(options) as runs:
         for part in options.parts:
             print(f"\n{part}\n", flush=True)

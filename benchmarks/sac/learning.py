@@ -4,7 +4,7 @@ from concurrent.futures import Future
 from statistics import mean
 from typing import Any
 
-from benchmarks.runs import SEEDS, Result, Runs, margin, print_table
+from benchmarks.runs import Result, Runs, margin, print_table
 
 Arm = list[Future[Result]]
 
@@ -17,25 +17,25 @@ def pendulum(runs: Runs) -> None:
         return runs.start("pendulum", 2000, **settings, seed=seed)
 
     def arm(**settings: Any) -> Arm:
-        return [start(seed, **settings) for seed in SEEDS]
+        return [start(seed, **settings) for seed in runs.seeds]
 
     pairs = arm()
     arms = {"The pair": pairs, "`--observer full`": arm(observer="full", steps=100_000)}
     arms |= {f"`--observer every:{k}`": arm(observer=f"every:{k}") for k in PERIODS}
     arms["`--observer random:P`, at each pair's spend"] = [
         start(seed, observer=f"random:{_rate(pair.result()):.3f}")
-        for seed, pair in zip(SEEDS, pairs, strict=True)
+        for seed, pair in zip(runs.seeds, pairs, strict=True)
     ]
     arms["The pair, `--recency 0 --replay 400000`"] = arm(**EVERYTHING_KEPT)
     _print_table(arms)
 
 
 def halfcheetah(runs: Runs) -> None:
-    def arm(seeds: tuple[int, ...] = SEEDS, **settings: Any) -> Arm:
+    def arm(seeds: tuple[int, ...] = runs.seeds, **settings: Any) -> Arm:
         return [runs.start("halfcheetah", 20, **settings, seed=seed) for seed in seeds]
 
     arms = {"The pair": arm(), "`--observer full`": arm(observer="full")}
-    _print_table(arms | {"`--algo ppo`": arm(SEEDS[:1], algo="ppo", steps=600_000)})
+    _print_table(arms | {"`--algo ppo`": arm(runs.seeds[:1], algo="ppo", steps=600_000)})
 
 
 def _rate(result: Result) -> float:
