@@ -107,4 +107,5 @@ def _listed(entry: Scored, chosen: bool) -> dict[str, Any]:
     if candidate.kind == "network" and (withheld := candidate.run.settings.withhold):
         described += f", without {listed(withheld, 'or')}"
     about = {"kind": candidate.reference or candidate.kind, "description": described}
-    return about | {"steps": candidate.steps, **means, "chosen": chosen}
+    effort = {"steps": candidate.steps, "episodes": len(played.net_return)}
+    return about | effort | means | {"chosen": chosen}

@@ -207,7 +207,7 @@ def features_of(env: gym.Env[Any, Any], declared: Sequence[Feature | str]) -> li
             f"The domain lists {len(declared)} features, but the observation space has "
             f"{len(found)}: {env.observation_space}. List one for each number, in order."
         )
-    features = as_features(declared)
+    features = list(as_features(declared))
     by_name = {feature.name: feature for feature in features}
     # A Dict space sorts its keys, so authors who list them rarely do it in the space's order.
     if by_name.keys() == {column.name for column in found}:

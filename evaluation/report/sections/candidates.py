@@ -27,12 +27,13 @@ def section(subject: Subject) -> Section | None:
         [
             capitalized(each["description"] or each["kind"]) + " (chosen)" * each["chosen"],
             each["kind"],
-            f"{each['steps']:,}",
+            *(f"{each[count]:,}" for count in ("steps", "episodes")),
             *(number(each[metric]) for metric in FIGURES),
         ]
         for each in sorted(candidates, key=lambda each: -each["net_return"])
     ]
-    headers = ["", "Kind", "Steps trained", *(capitalized(metric_name(m)) for m in FIGURES)]
+    headers = ["", "Kind", "Steps trained", "Episodes"]
+    headers += [capitalized(metric_name(metric)) for metric in FIGURES]
     answer = "the simplest policy that is not clearly worse than the best"
     if subject.solution.get("keep"):
         answer = "the policy with the cheapest sensors, and then the fewest readings, that suffice"

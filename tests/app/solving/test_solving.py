@@ -62,6 +62,8 @@ def test_buying_nothing_does_not_win_for_want_of_episodes(monkeypatch):
     small = {"steps": 6000, "eval_episodes": 16, "player": "believe"}
     summary = lookout.solve(GAMBLE, "noisy", **BRIEF | small).summary
     assert summary["outcomes"]["right"]["mean"] > 3.5
+    episodes = {each["chosen"]: each["episodes"] for each in summary["candidates"]}
+    assert episodes[True] > 16
 
 
 def test_its_folder_serves_as_a_run(solved, _solved, cli):

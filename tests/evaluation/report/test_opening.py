@@ -34,7 +34,7 @@ SOLUTION = {
         },
     },
     "candidates": [
-        {"kind": kind, "description": kind, "steps": 9, "chosen": kind == "subset"}
+        {"kind": kind, "description": kind, "steps": 9, "episodes": 9, "chosen": kind == "subset"}
         | {"task_return": 1, "cost": 0, "net_return": 1}
         for kind in ("subset", "sighted", "blind")
     ],
