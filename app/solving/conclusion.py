@@ -106,6 +106,7 @@ def _listed(entry: Scored, chosen: bool) -> dict[str, Any]:
     described = candidate.description
     if candidate.kind == "network" and (withheld := candidate.run.settings.withhold):
         described += f", without {listed(withheld, 'or')}"
+    described += " (the default run)" * candidate.is_usual
     about = {"kind": candidate.reference or candidate.kind, "description": described}
     effort = {"steps": candidate.steps, "episodes": len(played.net_return)}
     return about | effort | means | {"chosen": chosen}

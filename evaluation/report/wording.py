@@ -11,13 +11,13 @@ from lookout.evaluation.sweeps import Estimate
 _MOST_LISTED = 5
 
 
-def number(value: float) -> str:
-    """Three significant digits, and all of a whole part."""
+def number(value: float, digits: int = 3) -> str:
+    """So many significant digits, and all of a whole part."""
     if not math.isfinite(value):
         return "none"
     if value and not 1e-4 <= abs(value) < 1e9:
-        return f"{value:.3g}"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0.0:.3g}"
+        return f"{value:.{digits}g}"
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value + 0.0:.{digits}g}"
 
 
 def percent(share: float) -> str:

@@ -28,7 +28,7 @@ def section(subject: Subject) -> Section | None:
             capitalized(each["description"] or each["kind"]) + " (chosen)" * each["chosen"],
             each["kind"],
             *(f"{each[count]:,}" for count in ("steps", "episodes")),
-            *(number(each[metric]) for metric in FIGURES),
+            *(number(each[metric], 4) for metric in FIGURES),  # Rivals are often close.
         ]
         for each in sorted(candidates, key=lambda each: -each["net_return"])
     ]

@@ -55,6 +55,7 @@ def test_a_test_that_nothing_relied_on_is_not_credited_with_another_policys_lead
 def test_one_of_its_candidates_is_the_very_pair_of_train(_solved):
     trained = best_pair(lookout.train(TWINS, "trained", verdict=False, quiet=True))
     assert trained in map(best_pair, _solved.path.glob("trials/learned-*/run"))
+    assert sum("default run" in each["description"] for each in _solved.summary["candidates"]) == 1
 
 
 def test_buying_nothing_does_not_win_for_want_of_episodes(monkeypatch):
