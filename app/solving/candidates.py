@@ -134,16 +134,13 @@ def best_of(entries: Iterable[Scored]) -> Scored:
 
 
 def simplest_of(entries: Collection[Scored], spare: Collection[str] = ()) -> Scored:
-    """Of those that do not trail the best. Within a kind, no `spare` test and then the fewest.
-
-    The usual run then stands, since brief further training loses a little as often as it gains.
-    """
+    """Of those that do not trail the best. Within a kind, no `spare` test and then the fewest."""
     best = best_of(entries)
 
-    def complexity(entry: Scored) -> tuple[int, bool, int, bool, float]:
+    def complexity(entry: Scored) -> tuple[int, bool, int, float]:
         bought, net_return = entry.validation.bought, float(entry.validation.net_return.mean())
-        rank, is_usual = KINDS.index(entry.candidate.kind), entry.candidate.is_usual
-        return rank, not bought.isdisjoint(spare), len(bought), not is_usual, -net_return
+        rank = KINDS.index(entry.candidate.kind)
+        return rank, not bought.isdisjoint(spare), len(bought), -net_return
 
     if not best.within_bounds:
         return best

@@ -10,10 +10,10 @@ LUCK = np.random.default_rng(0).normal(size=(8, 400))
 KINDS = ["nothing", "subset", "schedule", "rule", "tree", "network"]
 
 
-def scored(kind, mean, luck=0, bought="a", within_bounds=2, **about):
+def scored(kind, mean, luck=0, bought="a", within_bounds=2):
     net = mean + LUCK[luck] - LUCK[luck].mean()
     played = Played(net + 1, np.ones(400), net, {}, dict.fromkeys(bought, 1.0))
-    return Scored(Candidate(kind, kind, None, 0, **about), played, played, within_bounds)
+    return Scored(Candidate(kind, kind, None, 0), played, played, within_bounds)
 
 
 def test_a_simpler_policy_wins_unless_it_is_clearly_worse():
@@ -27,12 +27,6 @@ def test_a_simpler_policy_wins_unless_it_is_clearly_worse():
 def test_of_one_kind_it_takes_no_spare_test_and_then_the_fewest():
     entries = [scored("subset", 5, bought=names) for names in ("ab", "a", "b")]
     assert simplest_of(entries, spare=["a"]) is entries[2]
-
-
-def test_the_run_of_train_stands_until_another_is_clearly_better():
-    usual = scored("network", 5, is_usual=True)
-    assert simplest_of([scored("network", 5.05, luck=1), usual]) is usual
-    assert simplest_of([better := scored("network", 5.3, luck=1), usual]) is better
 
 
 def test_a_bound_outranks_any_return():
